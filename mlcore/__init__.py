@@ -1,7 +1,10 @@
 """Arrays in, arrays out: nothing here knows about Django or Celery."""
 
 import os
+import sys
 
 # These libraries read their switches on import, so the switches are set before anything can import them.
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# OpenVINO's only switch is a file among the user's own settings. Without this package, it uses a stub that does nothing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

@@ -1,0 +1,1 @@
+"""Segment Anything: one embedding per frame, and clicks and tracking on top of it."""

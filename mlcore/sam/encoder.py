@@ -1,0 +1,73 @@
+"""Pictures to embeddings: in batches on CUDA where there is one, else through OpenVINO."""
+
+import ctypes.util
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcore.masks import Box, Picture
+from mlcore.sam import graphs, runtimes, variants
+from mlcore.sam.embedding import Embedding
+from mlcore.sam.placement import Placement
+
+_PIXELS_PER_CUDA_BATCH = 16 * 512 * 512
+
+
+class Encoder:
+    def __init__(self, variant: variants.Variant) -> None:
+        self.variant = variant
+        # ViT-H is past the 2 GB that one ONNX file holds.
+        if has_cuda() or variant.name == "sam-vit-h":
+            self._run = _in_torch(variant)
+        else:
+            self._run = runtimes.openvino(graphs.encoder_graph(variant))
+        # The original SAM's global attention takes a gigabyte or more for each picture.
+        self.batch_size = _PIXELS_PER_CUDA_BATCH // variant.size**2 if has_cuda() and not variant.is_original else 1
+
+    def embed(self, picture: Picture, crop: Box) -> Embedding:
+        """Embed the part of a whole frame that lies in `crop`."""
+        return next(self.embed_many([(picture, crop)]))
+
+    def embed_many(self, frames: Iterable[tuple[Picture, Box]]) -> Iterator[Embedding]:
+        """Embed in order, reading no more than one batch ahead."""
+        squares = (Placement(self.variant, crop).picture(picture) for picture, crop in frames)
+        while batch := list(islice(squares, self.batch_size)):
+            for maps in zip(*self._run(np.stack(batch)), strict=True):
+                yield Embedding(*(values.astype(np.float16) for values in maps))
+
+
+def load(name: str = variants.DEFAULT) -> Encoder:
+    """This process's encoder of that name."""
+    return _loaded(variants.variant(name))
+
+
+_loaded = lru_cache(maxsize=2)(Encoder)
+
+
+@lru_cache
+def has_cuda() -> bool:
+    # Asking torch costs seconds and hundreds of megabytes, so look for the driver first.
+    if not ctypes.util.find_library("cuda"):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _in_torch(variant: variants.Variant) -> Callable[..., tuple[NDArray, ...]]:
+    import torch
+
+    from mlcore.sam.networks import EncoderNetwork
+
+    device = "cuda" if has_cuda() else "cpu"
+    network = EncoderNetwork(variant).to(device)
+
+    def run(pictures: NDArray[np.uint8]) -> tuple[NDArray, ...]:
+        with torch.inference_mode(), torch.autocast(device, enabled=has_cuda()):
+            maps = network(torch.from_numpy(pictures).to(device))
+            return tuple(values.half().contiguous().cpu().numpy() for values in maps)
+
+    return run

@@ -1,0 +1,64 @@
+"""The one owner of the conversion between a frame's pixels and a model's square."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mlcore.masks import Box, Picture
+from mlcore.sam.variants import Variant
+
+Scores = NDArray[np.float32]
+MEAN_COLOUR = (123.675, 116.28, 103.53)
+COLOUR_SPREAD = (58.395, 57.12, 57.375)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How `crop` lies on the square: SAM 2 stretches it to fill, the original keeps its shape at the top left.
+
+    Coordinates are continuous, (x, y), and pixel i spans i to i + 1.
+    """
+
+    variant: Variant
+    crop: Box
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The width and height, in frame pixels, that the whole square stands for."""
+        left, top, right, bottom = self.crop
+        width, height = right - left, bottom - top
+        return (max(width, height),) * 2 if self.variant.is_original else (width, height)
+
+    def points(self, points: ArrayLike) -> Scores:
+        """Frame coordinates (..., 2) as coordinates in the model's input."""
+        return ((np.asarray(points) - self.crop[:2]) * self.variant.size / self.extent).astype(np.float32)
+
+    def picture(self, pixels: Picture) -> Picture:
+        """The model's input, (size, size, 3), from a whole frame."""
+        return _resize(self._cut(pixels, MEAN_COLOUR), self.variant.size)
+
+    def shrink(self, values: NDArray, side: int) -> Scores:
+        """A whole frame's mask or other (height, width) array as the mean in each of (side, side) cells."""
+        return _resize(self._cut(values.view(np.uint8) if values.dtype == bool else values, 0).astype(np.float32), side)
+
+    def enlarge(self, scores: Scores, height: int, width: int, outside: float = -np.inf) -> Scores:
+        """Scores over the square, (side, side) for any side, as (height, width) with `outside` beyond the crop."""
+        left, top, right, bottom = self.crop
+        frame = np.full((height, width), outside, np.float32)
+        frame[top:bottom, left:right] = cv2.resize(scores, self.extent)[: bottom - top, : right - left]
+        return frame
+
+    def _cut(self, values: NDArray, fill: float | tuple[float, ...]) -> NDArray:
+        left, top, right, bottom = self.crop
+        part = values[top:bottom, left:right]
+        below, beside = self.extent[1] - part.shape[0], self.extent[0] - part.shape[1]
+        return (
+            cv2.copyMakeBorder(part, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=fill) if below or beside else part
+        )
+
+
+def _resize(values: NDArray, side: int) -> NDArray:
+    is_shrinking = min(values.shape[:2]) >= side
+    return cv2.resize(values, (side, side), interpolation=cv2.INTER_AREA if is_shrinking else cv2.INTER_LINEAR)
