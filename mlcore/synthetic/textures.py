@@ -11,7 +11,7 @@ from mlcore.masks import Mask
 
 Field = NDArray[np.float32]
 """One value a pixel, (side, side), or a colour, (side, side, 3)."""
-Colour = tuple[int, int, int]
+Colour = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -71,5 +71,6 @@ def light(colour: Field, height: Field, gloss: float) -> Field:
     side = len(height)
     slope_x, slope_y = (cv2.Sobel(height, cv2.CV_32F, *order, scale=side / 8) for order in ((1, 0), (0, 1)))
     facing = np.clip((0.94 + 0.2 * slope_x + 0.27 * slope_y) / np.sqrt(1 + slope_x**2 + slope_y**2), 0, 1)
-    glint = np.clip((facing - 0.99) * 100, 0, 1) ** 3 * gloss
-    return mix(colour * (0.22 + 0.83 * facing)[..., None], (255, 252, 245), glint)
+    glint = np.clip((facing - 0.9955) * 290, 0, 1) ** 4 * gloss
+    # Red light travels furthest through tissue, so shadows are warm and not grey.
+    return mix(colour * mix((0.36, 0.2, 0.17), (1.05, 1.05, 1.05), facing), (300, 300, 290), glint)

@@ -9,14 +9,17 @@ from mlcore.synthetic.textures import Field, Layer, blob, blur, light, mix, nois
 
 def mucosa(random: Generator, side: int) -> Layer:
     blush = random.uniform(0.3, 0.65)
-    colour = mix((238, 184, 160), (205, 104, 96), blush + 0.17 * noise(random, side, 5, 5))
+    colour = mix(
+        (252, 190, 168), (222, 108, 98), blush + 0.15 * noise(random, side, 5, 5) + 0.05 * noise(random, side, 70, 2)
+    )
     colour = mix(colour, (176, 62, 70), 0.5 * blur(_vessels(random, side, 9, 0.006), 0.003))
     colour = mix(colour, (165, 38, 44), 0.6 * blur(_vessels(random, side, 22, 0.0026), 0.0006))
+    colour = mix(colour, (190, 56, 58), 0.4 * blur(_vessels(random, side, 70, 0.0012), 0.0006))
     turn = random.uniform(0, 2 * np.pi)
     opening = blob(random, side, 0.5 + 0.27 * np.array([np.cos(turn), np.sin(turn)]), random.uniform(0.1, 0.15), 0.08)
     depth = 1 / (1 + opening**4)
-    folds = 0.022 * noise(random, side, 6, 2) + 0.0005 * noise(random, side, 60)
-    return Layer(mix(light(colour, folds - 0.09 * depth, 0.4), (44, 10, 12), 0.95 * depth), [])
+    folds = 0.022 * noise(random, side, 6, 2) + 0.0008 * noise(random, side, 50, 2)
+    return Layer(mix(light(colour, folds - 0.09 * depth, 0.85), (44, 10, 12), 0.95 * depth), [])
 
 
 def papilla(random: Generator, wall: Layer) -> Layer:
@@ -25,9 +28,9 @@ def papilla(random: Generator, wall: Layer) -> Layer:
     centre, radius = random.uniform(0.47, 0.53, 2), random.uniform(0.17, 0.2)
     distance = blob(random, side, centre, radius, 0.035)
     inside = distance < 1
-    colour = mix((244, 190, 172), (214, 116, 112), 0.15 + 0.7 * distance**2 + 0.1 * noise(random, side, 14, 4))
-    colour = mix(colour, (186, 64, 72), 0.45 * distance * blur(_vessels(random, side, 30, 0.0018), 0.0006))
-    height = radius * 0.75 * np.sqrt(np.clip(1.04 - distance**2, 0, 1)) + 0.0004 * noise(random, side, 70)
+    colour = mix((244, 190, 172), (214, 116, 112), 0.3 + 0.6 * distance**2 + 0.13 * noise(random, side, 14, 4))
+    colour = mix(colour, (186, 64, 72), 0.6 * distance * blur(_vessels(random, side, 70, 0.0016), 0.0006))
+    height = radius * 0.75 * np.sqrt(np.clip(1.04 - distance**2, 0, 1)) + 0.0007 * noise(random, side, 60, 2)
     shapes = [("papilla", inside)]
     labels = ["plaque"] * random.integers(2, 5) + ["plug"] * random.integers(1, 3)
     for label, turn in zip(labels, random.permutation(6) * np.pi / 3 + random.uniform(0, 1), strict=False):
@@ -42,7 +45,7 @@ def papilla(random: Generator, wall: Layer) -> Layer:
             height = height + 0.008 * np.sqrt(np.clip(1 - spot**2, 0, 1))
         shapes.append((label, (spot < 1) & inside))
     fornix = mix(wall.colour, (70, 16, 20), 0.8 * np.exp(-7 * np.abs(distance - 1)))
-    return Layer(mix(fornix, light(colour, height, 0.3), (1.01 - distance) * 50), shapes)
+    return Layer(mix(fornix, light(colour, height, 0.8), (1.01 - distance) * 50), shapes)
 
 
 def _vessels(random: Generator, side: int, count: int, width: float) -> Field:
