@@ -1,0 +1,141 @@
+"""Reads `frames.csv`, which says whose each file is."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from mlcore.errors import Refusal
+from mlcore.tables import Table, column_key, read_table
+
+_NAMES = {"frames.csv", "frames.tsv", "frames.xlsx"}
+_COLUMNS = {
+    "file": ("file", "file name", "filename", "image", "path"),
+    "patient": ("patient", "patient id", "patient code", "patientid"),
+    **{name: (name,) for name in ("split", "procedure", "specimen", "composition", "view", "side", "scope", "site")},
+}
+_WORDS = {
+    "split": {
+        **dict.fromkeys(("train", "training"), "train"),
+        **dict.fromkeys(("validation", "val", "valid"), "validation"),
+        **dict.fromkeys(("test", "testing"), "test"),
+    },
+    "view": {"surface": "surface", "section": "section"},
+    "side": {"left": "left", "l": "left", "right": "right", "r": "right"},
+}
+# How R, pandas, databases and spreadsheets write a missing value. Read as a code, it would be one invented patient.
+_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+
+
+@dataclass(frozen=True)
+class Case:
+    """What is known about one file."""
+
+    patient: str = ""
+    split: str = ""
+    procedure: str = ""
+    specimen: str = ""
+    composition: str = ""
+    view: str = ""
+    side: str = ""
+    scope: str = ""
+    site: str = ""
+    row: str = field(default="", compare=False)
+    """Where this was said, for messages."""
+
+
+@dataclass
+class Listing:
+    cases: dict[str, Case] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    """Files that a row names and the import lacks, with the cause."""
+
+
+def is_frames_table(name: str) -> bool:
+    return PurePosixPath(name).name.lower() in _NAMES
+
+
+def read_listing(tables: dict[str, Path], files: Collection[str]) -> Listing:
+    """Match the rows of each table to the files under the table's folder. A table that is ambiguous is refused."""
+    listing, finder = Listing(), _Finder(files, [_folder(name) for name in tables])
+    for name, path in tables.items():
+        try:
+            rows = list(_rows(name, read_table(path, key_column=lambda key: key in _COLUMNS["file"])))
+        except Refusal as refusal:
+            raise Refusal(f"{name}: {refusal}") from refusal
+        for written, case in rows:
+            matches = finder.find(_folder(name), written)
+            if len(matches) > 1:
+                raise Refusal(f"{case.row}: '{written}' could be {matches[0]} or {matches[1]}. Write its folder too.")
+            if not matches:
+                listing.missing[written] = f"{case.row} names this file, but it is not there."
+            elif (earlier := listing.cases.setdefault(matches[0], case)) != case:
+                raise Refusal(f"{earlier.row} and {case.row} say different things about {matches[0]}. Keep one.")
+    splits = _splits(listing.cases.values())
+    listing.cases = {name: replace(case, split=splits[case.patient.lower()]) for name, case in listing.cases.items()}
+    return listing
+
+
+def _rows(name: str, table: Table) -> Iterator[tuple[str, Case]]:
+    places = {column: place for column, names in _COLUMNS.items() if (place := table.column(*names)) is not None}
+    if "file" not in places:
+        raise Refusal(f"There is no column named 'file'. The header has: {', '.join(table.header[:12])}.")
+    for number, cells in table.rows:
+        values = {column: cells[place] for column, place in places.items() if cells[place].lower() not in _MISSING}
+        if not (written := values.pop("file", "")):
+            raise Refusal(f"Row {number} names no file. Fill it in, or remove the row.")
+        for column, words in _WORDS.items():
+            if value := values.get(column):
+                if column_key(value) not in words:
+                    choices = ", ".join(dict.fromkeys(words.values()))
+                    raise Refusal(f"Row {number} has the {column} '{value}'. Write one of {choices}, or nothing.")
+                values[column] = words[column_key(value)]
+        yield written, Case(**values, row=f"{name}, row {number}")
+
+
+def _splits(cases: Iterable[Case]) -> dict[str, str]:
+    """Each patient's split, which any one of their rows may give."""
+    said: dict[str, Case] = {}
+    for case in cases:
+        if case.patient and case.split and said.setdefault(case.patient.lower(), case).split != case.split:
+            earlier = said[case.patient.lower()]
+            raise Refusal(
+                f"{earlier.row} puts patient {case.patient} in {earlier.split}, and {case.row} in {case.split}. "
+                "A patient has one split: correct them, or remove the column."
+            )
+    return defaultdict(str, {patient: case.split for patient, case in said.items()})
+
+
+def _folder(name: str) -> str:
+    return name[: name.rfind("/") + 1]
+
+
+class _Finder:
+    """Finds a file as people write it: in any letter case, with or without its folders or its extension."""
+
+    def __init__(self, files: Collection[str], folders: Collection[str]) -> None:
+        self._files = set(files)
+        self._by_ending: dict[tuple[str, str], list[str]] = defaultdict(list)
+        wanted = set(folders)
+        for name in files:
+            parts = name.split("/")
+            for folder in wanted.intersection("".join(f"{p}/" for p in parts[:n]) for n in range(len(parts))):
+                for ending in _endings(name.removeprefix(folder).lower()):
+                    for key in {ending, ending.removesuffix(PurePosixPath(ending).suffix)}:
+                        self._by_ending[folder, key].append(name)
+
+    def find(self, folder: str, written: str) -> list[str]:
+        path = unicodedata.normalize("NFC", written).replace("\\", "/").removeprefix("./")
+        for exact in (folder + path, f"{folder}images/{path}"):
+            if exact in self._files:
+                return [exact]
+        if matches := self._by_ending.get((folder, path.lower())):
+            return matches
+        # A full path from another computer ends with the file's whole path under the table's folder.
+        return next(([folder + end] for end in _endings(path) if "/" in end and folder + end in self._files), [])
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
