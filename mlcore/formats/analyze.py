@@ -44,6 +44,8 @@ class Volume:
     channels: int
     offset: int
     """Bytes before the first slice or, when negative, before every slice."""
+    spacing: tuple[float, float] | None
+    """Millimetres across and down a pixel."""
 
     @classmethod
     def open(cls, header_path: Path, voxels: Path | None = None) -> "Volume":
@@ -57,6 +59,8 @@ class Volume:
         rank, width, height, *further = struct.unpack_from(order + "8h", header, 40)
         (kind,) = struct.unpack_from(order + "h", header, 70)
         (offset,) = struct.unpack_from(order + "f", header, 108)
+        across, down = (abs(size) for size in struct.unpack_from(order + "2f", header, 80))
+        spacing = (across, down) if 0 < across * down < math.inf else None
         if kind not in _VOXEL_TYPES:
             raise Refusal(f"ANALYZE data type {kind} is not a grey or RGB picture.")
         if not 2 <= rank <= 7 or not math.isfinite(offset):
@@ -65,7 +69,7 @@ class Volume:
         count = math.prod(max(extent, 1) for extent in further[: rank - 2])
         check_slices(count)
         dtype, channels = np.dtype(order + _VOXEL_TYPES[kind]), 3 if kind == _RGB else 1
-        volume = cls(voxels or companion(header_path), width, height, count, dtype, channels, int(offset))
+        volume = cls(voxels or companion(header_path), width, height, count, dtype, channels, int(offset), spacing)
         needed, present = volume._start(count - 1) + volume._slice_bytes, volume.voxels.stat().st_size
         if present < needed:
             raise Refusal(f"The .img file holds {present:,} bytes, but its header describes {needed:,}.")

@@ -1,0 +1,144 @@
+"""What every reader gives: sources, each a stream of sheets, each the marks on one picture.
+
+A format is a module with `find(tree) -> Iterator[Source]`, which recognises its own files by their content.
+"""
+
+import binascii
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from PIL import Image
+
+from mlcore import masks
+from mlcore.errors import Refusal
+from mlcore.formats.geometry import Drawing
+from mlcore.formats.limits import MOST_SHAPES, check_size
+
+UNNAMED = "#"
+"""Starts the stand-in for a name that the file does not give: "#2" for a mask's value, "#ff0000" for its colour."""
+ANY_LABEL = "*"
+"""Stands for the label of something that could belong to any of them."""
+
+# What comes of a missing field, or of one with the wrong type or range, in a file whose syntax is sound.
+_MALFORMED = (
+    ArithmeticError, AttributeError, LookupError, TypeError, ValueError, SyntaxError, OSError,
+    binascii.Error, struct.error, Image.DecompressionBombError,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Mark:
+    label: str
+    draw: Drawing
+    layer: int = 0
+    """In formats that stack their shapes, a higher layer covers a lower one."""
+    view: str = ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    picture: str
+    """The picture's name as the file gives it: a path, an address or a stem."""
+    marks: list[Mark] = field(default_factory=list)
+    size: tuple[int, int] | None = None
+    """Height and width, where the file states them."""
+    traced: frozenset[str] | None = None
+    """The labels that were fully traced, where the file says so."""
+    aliases: tuple[str, ...] = ()
+    """Names to try when no picture has the first."""
+    slice: tuple[int, int] | None = None
+    """The position in a volume, and the volume's number of slices."""
+    notes: tuple[str, ...] = ()
+    """What was passed over without making the tracing incomplete."""
+    fault: str = ""
+    """Why the sheet cannot be used."""
+
+
+@dataclass(frozen=True)
+class Source:
+    format: str
+    name: str
+    read: Callable[[], Iterator[Sheet]]
+    companions: tuple[str, ...] = ()
+    """Other files that belong to it and are not pictures."""
+    embedded: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
+    """Pictures that exist only inside it."""
+
+    def sheets(self) -> Iterator[Sheet]:
+        with explained(f"It is not laid out as {self.format} should be."):
+            yield from self.read()
+
+
+@dataclass(frozen=True)
+class Shape:
+    label: str
+    mask: str
+    layer: int = 0
+    view: str = ""
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A mark that gave no mask, so that its label is not fully traced on the picture."""
+
+    label: str
+    cause: str
+
+
+def draw(sheet: Sheet, height: int, width: int) -> tuple[list[Shape], list[Omission]]:
+    """A sheet's masks on a frame of this size. Refuses a sheet that was drawn on another size."""
+    if sheet.fault:
+        raise Refusal(sheet.fault)
+    check_size(height, width)
+    if sheet.size not in (None, (height, width)):
+        assert sheet.size
+        turned = " It seems to have been traced before the picture was turned upright (EXIF rotation)."
+        raise Refusal(
+            f"It was traced at {sheet.size[1]} x {sheet.size[0]} pixels, but the picture is {width} x {height}."
+            + (turned if sheet.size == (width, height) else "")
+        )
+    if len(sheet.marks) > MOST_SHAPES:
+        raise Refusal(f"It has more than {MOST_SHAPES} shapes.")
+    shapes, omissions = [], []
+    for mark in sheet.marks:
+        try:
+            with explained("its coordinates are missing or damaged"):
+                counts = mark.draw(height, width)
+            if not masks.area(counts, height, width):
+                raise Refusal("it covers no pixel")
+            shapes.append(Shape(mark.label, counts, mark.layer, mark.view))
+        except Refusal as refusal:
+            omissions.append(Omission(mark.label, str(refusal)))
+    return shapes, omissions
+
+
+def named(label: object) -> str:
+    return " ".join(str("" if label is None else label).replace("\0", "").split())[:200] or UNNAMED
+
+
+def stated_size(height: object, width: object) -> tuple[int, int] | None:
+    """Converters write nothing, or zero, for a size that they do not know."""
+    size = int(float(str(height or 0))), int(float(str(width or 0)))
+    return size if all(size) else None
+
+
+def refusing(cause: str) -> Callable[[], Iterator[Sheet]]:
+    """The reader of a file that is an annotation file, but a broken one."""
+
+    def read() -> Iterator[Sheet]:
+        raise Refusal(cause)
+
+    return read
+
+
+@contextmanager
+def explained(cause: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise Refusal("It is not UTF-8 text. Save it as UTF-8.") from None
+    except _MALFORMED as error:
+        detail = f" The field {error} is missing." if isinstance(error, KeyError) and cause.endswith(".") else ""
+        raise Refusal(cause + detail) from error
