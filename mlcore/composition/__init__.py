@@ -1,0 +1,1 @@
+"""Recipes that name a stone's composition, one module each."""

@@ -1,0 +1,96 @@
+"""What models learn from, and what they answer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcore.masks import Box, Picture
+from mlcore.sam import encoder, variants
+from mlcore.sam.embedding import Embedding
+
+Vector = NDArray[np.float32]
+
+
+class Shot(Protocol):
+    """One frame, whose pixels and features are fetched only when a model asks, so that many can be held at once."""
+
+    width: int
+    height: int
+    crop: Box
+    variant: variants.Variant
+
+    def pixels(self) -> Picture: ...
+
+    def embedding(self) -> Embedding: ...
+
+    def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
+        """The vector kept under `key` for these pixels, computed if there is none."""
+
+
+class LoadedShot:
+    """A shot of a picture in memory."""
+
+    def __init__(self, picture: Picture, crop: Box | None = None, variant: str = variants.DEFAULT) -> None:
+        self.height, self.width = picture.shape[:2]
+        self.crop = crop or (0, 0, self.width, self.height)
+        self.variant = variants.variant(variant)
+        self._picture = picture
+        self._embedding: Embedding | None = None
+        self._vectors: dict[str, Vector] = {}
+
+    def pixels(self) -> Picture:
+        return self._picture
+
+    def embedding(self) -> Embedding:
+        if self._embedding is None:
+            self._embedding = encoder.load(self.variant.name).embed(self._picture, self.crop)
+        return self._embedding
+
+    def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
+        if key not in self._vectors:
+            self._vectors[key] = compute()
+        return self._vectors[key]
+
+
+@dataclass(frozen=True)
+class TracedFrame:
+    shot: Shot
+    masks: Mapping[int, str]
+    """Counts for each label that was fully traced, empty masks included. A label that is absent is unknown."""
+    patient: int
+
+
+Sighting = tuple[Shot, str]
+"""A frame, and the counts of one stone's mask on it."""
+
+
+@dataclass(frozen=True)
+class KnownStone:
+    """A specimen with its class from the lab."""
+
+    sightings: Sequence[Sighting]
+    composition: str
+    patient: int
+    scope: str = ""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A segmenter's answer for one frame."""
+
+    masks: Mapping[int, str]
+    """Counts for each label that the model knows."""
+    doubts: Mapping[int, float]
+    """For each label, the Dice that the model expects to lose: from 0 (sure) to 1."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A classifier's answer for one stone."""
+
+    likeliest: str
+    confidence: float
+    is_sure: bool

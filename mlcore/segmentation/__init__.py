@@ -1,0 +1,1 @@
+"""Recipes that outline labels, one module each."""
