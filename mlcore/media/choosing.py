@@ -12,6 +12,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from mlcore.masks import Picture
@@ -44,7 +45,7 @@ class Score:
     """Fine detail as a share of brightness."""
     fault: Reason | None
     likeness: NDArray[np.float32]
-    """A unit vector: its product with another is the correlation of the two views."""
+    """Unit vectors of the view, nudged each way; the middle one is not nudged. Their products are correlations."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,11 @@ class Scorer:
         elif np.mean(levels > _BRIGHT) > _MOST_BRIGHT_SHARE:
             fault = "bright"
         values[~self._inside] = levels.mean()
-        coarse = cv2.resize(values, (_LIKENESS_SIDE, _LIKENESS_SIDE), interpolation=cv2.INTER_AREA)
+        coarse = cv2.resize(values, (_LIKENESS_SIDE + 2,) * 2, interpolation=cv2.INTER_AREA)
         # Every view through one scope shares its lighting, which would make them all alike.
-        likeness = (coarse - cv2.GaussianBlur(coarse, (0, 0), 3)).ravel().astype(np.float32)
-        return Score(sharpness, fault, likeness / np.float32(np.linalg.norm(likeness) + 1e-6))
+        unlit = np.asarray(cv2.GaussianBlur(coarse, (0, 0), 0.7) - cv2.GaussianBlur(coarse, (0, 0), 3), np.float32)
+        nudged = sliding_window_view(unlit, (_LIKENESS_SIDE,) * 2).reshape(9, -1)
+        return Score(sharpness, fault, nudged / (np.linalg.norm(nudged, axis=1, keepdims=True) + 1e-6))
 
 
 class Chooser:
@@ -108,7 +110,7 @@ class Chooser:
                 passed_over += [(best[0], "neighbour")] if best else []
                 best = time, picture, score
         if best:
-            self._seen = np.vstack([self._seen, best[2].likeness])
+            self._seen = np.vstack([self._seen, best[2].likeness[4]])
         return Stretch(best and best[:2], sorted(passed_over))
 
     def _fault(self, score: Score) -> Reason | None:
@@ -116,7 +118,7 @@ class Chooser:
             return score.fault
         if score.sharpness <= self._least_sharpness:
             return "blurred"
-        return "duplicate" if (self._seen @ score.likeness > _MOST_LIKENESS).any() else None
+        return "duplicate" if (self._seen @ score.likeness.T > _MOST_LIKENESS).any() else None
 
 
 def stretch_ms(duration_ms: int) -> int:

@@ -18,6 +18,7 @@ _BRIGHTEST_DARK_BORDER = 64
 _LEAST_NOISE, _MOST_NOISE = 4, 20
 _LEAST_BORDER_SHARE = 0.08
 _LEAST_FIELD_SHARE = 0.04
+_LEAST_SPAN_IN_A_STILL = 0.65
 # As a share of the shorter side: wider than a stroke of text, narrower than anything worth tracing beside a field.
 _TEXT_WIDTH = 0.03
 _MARGIN = 0.006
@@ -50,6 +51,8 @@ def find_field(samples: Sequence[Picture], width: int, height: int, *, moving: b
     largest = (parts == 1 + areas.argmax()).view(np.uint8)
     field = _completed(largest)
     is_clear = areas.max() > 0.9 * np.count_nonzero(field) and areas.max() > 0.75 * areas.sum()
+    # In one picture, a small round thing on black may be a stone, with others beside it.
+    is_clear &= moving or min(cv2.boundingRect(field)[2:]) > _LEAST_SPAN_IN_A_STILL * min(field.shape)
     # Without colour and a dark border this may be a radiograph or a photograph on a plain ground.
     is_endoscopy = border.max() <= _BRIGHTEST_DARK_BORDER and any(_has_colour(sample, largest) for sample in samples)
     if not is_endoscopy and not (moving and is_clear):

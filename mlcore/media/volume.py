@@ -21,6 +21,7 @@ class Volume(Media):
         limits.check_pixels(volume.width, volume.height)
         limits.check_slices(volume.count)
         self.width, self.height, self.times = volume.width, volume.height, slice_times(volume.count)
+        self.spacing = volume.spacing
         self.tags = {"Format": "ANALYZE 7.5"}
 
     def _read(self, places: NDArray[np.intp], size: tuple[int, int]) -> Iterator[Picture]:
