@@ -1,12 +1,13 @@
 """JSON and XML as streams, since one export can describe thousands of pictures and run to gigabytes."""
 
-import codecs
+import io
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
@@ -59,11 +60,9 @@ class Json:
 @contextmanager
 def _json_bytes(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
-        encoding = json.detect_encoding(file.peek(4)[:4])
+        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
         try:
-            yield codecs.StreamRecoder(
-                file, codecs.utf_8_encode, codecs.utf_8_decode, codecs.getreader(encoding), codecs.getwriter(encoding)
-            )
+            yield SimpleNamespace(read=lambda size: text.read(size // 4).encode())  # the parser takes only UTF-8
         except UnicodeError:
             raise Refusal("It is not Unicode text. Save it as UTF-8.") from None
         except (ijson.JSONError, ArithmeticError, SystemError) as error:

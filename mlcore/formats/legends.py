@@ -88,7 +88,9 @@ def _lines(text: str) -> Legend:
     entries, is_plain_list = [], False
     for position, line in enumerate(lines):
         if match := _VOC_LINE.fullmatch(line) or _CAMVID_LINE.fullmatch(line):
-            entries.append(Entry(named(match["name"]), position, _colour(match["colour"])))
+            # Such a list gives indices as well as colours only if it counts from the background.
+            is_counted = is_background(entries[0].name if entries else match["name"])
+            entries.append(Entry(named(match["name"]), position if is_counted else None, _colour(match["colour"])))
         elif match := _NUMBERED_LINE.fullmatch(line):
             entries.append(Entry(named(match["name"]), int(match["value"])))
         else:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from mlcore.formats.sheets import Sheet
@@ -23,8 +23,10 @@ class Pictures:
     def __init__(self, names: Iterable[str]) -> None:
         # By every tail of the path, so that a thousand folders which each hold frame1.png cost no more than one.
         self._by_tail: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._folders: set[tuple[str, ...]] = set()
         for name in names:
             key = _key(name)
+            self._folders.add(key[-2:-1])
             for start in range(len(key)):
                 self._by_tail[key[start:]].append(name)
 
@@ -32,7 +34,9 @@ class Pictures:
         """`source` is the name of the annotation file, whose own folder settles a tie."""
         for stated in (sheet.picture, *sheet.aliases):
             key = _key(stated)
-            for tail in (key[start:] for start in range(len(key))):
+            # If the folder that it names is here, a picture of the same name in another folder is another picture.
+            shortest = 2 if len(key) > 1 and key[-2:-1] in self._folders else 1
+            for tail in (key[-length:] for length in range(len(key), shortest - 1, -1)):
                 if names := self._by_tail.get(tail):
                     return Match(_nearest(names, stated, source), len(tail))
         return Match([])
@@ -51,7 +55,8 @@ def _nearest(names: list[str], stated: str, source: str) -> list[str]:
 
     def rank(name: str) -> tuple[int, bool]:
         parts = _parts(name)
-        return len(commonprefix([folder, parts[:-1]])), parts[-1] == file and not is_own_name
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(folder, parts[:-1], strict=False))
+        return len(list(shared)), parts[-1] == file and not is_own_name
 
     ranks = list(map(rank, names))
     best = max(ranks)

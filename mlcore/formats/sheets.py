@@ -115,7 +115,9 @@ def draw(sheet: Sheet, height: int, width: int) -> tuple[list[Shape], list[Omiss
 
 
 def named(label: object) -> str:
-    return " ".join(str("" if label is None else label).replace("\0", "").split())[:200] or UNNAMED
+    """Text from a file, made fit to store and to show."""
+    text = " ".join(str("" if label is None else label).split())[:300]
+    return "".join(filter(str.isprintable, text)) or UNNAMED
 
 
 def stated_size(height: object, width: object) -> tuple[int, int] | None:

@@ -81,7 +81,7 @@ def _pictures(task: Any) -> list[str]:
 
 def _draw(value: Any, height: int, width: int) -> str:
     if "rle" in value:
-        return masks.encode(_brush(bytes(value["rle"]), height * width).reshape(height, width))
+        return masks.encode(_brush(bytes(list(value["rle"])), height * width).reshape(height, width))
     # Percent of the picture as it is stored, even if the annotator turned it on screen.
     scale = np.array([width, height]) / 100
     if "points" in value:

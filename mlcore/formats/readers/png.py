@@ -14,7 +14,7 @@ from mlcore.errors import Refusal
 from mlcore.formats import geometry, pixels
 from mlcore.formats.documents import Json
 from mlcore.formats.legends import LEGENDS, Legend, is_background, read_legend
-from mlcore.formats.limits import MOST_LABELS, MOST_SHAPES, MOST_WHOLE_FILE_BYTES, check_bytes
+from mlcore.formats.limits import MOST_SHAPES, MOST_VALUES, MOST_WHOLE_FILE_BYTES, check_bytes
 from mlcore.formats.sheets import ANY_LABEL, UNNAMED, Mark, Sheet, Source
 from mlcore.formats.tree import PICTURE_SUFFIXES, Tree
 
@@ -58,8 +58,7 @@ def _masks(tree: Tree) -> Iterator[tuple[PurePosixPath, str | None, str]]:
         ending = _MASK_ENDING.fullmatch(path.stem)
         if not folder and not ending:
             continue
-        has_picture = tree.stems[ending[1].lower()] > 0 if ending else tree.stems[path.stem.lower()] > 1
-        is_sure = has_picture and (ending or str(folder).lower() in ("mask", "masks"))
+        is_sure = str(folder).lower() in ("mask", "masks") or (ending and tree.stems[ending[1].lower()])
         if is_sure or pixels.could_be_mask(tree.files[str(path)]):
             yield path, folder, ending[1] if ending else path.stem
 
@@ -71,7 +70,7 @@ def _read(
     labels = [entry.name for entry in legend.entries if not is_background(entry.name)]
     values, is_colour = _values(pixels.open_mask(path), legend)
     present = pixels.present(values)
-    if len(present) > MOST_LABELS + 1:
+    if len(present) > MOST_VALUES:
         raise Refusal(f"It has {len(present):,} colours, so it is a photograph or was blurred. Save masks as PNG.")
     known = legend.values
     if is_colour:

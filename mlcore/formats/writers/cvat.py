@@ -1,5 +1,6 @@
 """CVAT for images 1.1, with every shape as a mask."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -16,6 +17,8 @@ LAYOUT = (
     "checkbox for each label, and a label that is not ticked is unknown on it."
 )
 WITH_PICTURES = True
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write(folder: Path, labels: Sequence[Label], frames: Iterable[TracedFrame]) -> Losses:
@@ -69,4 +72,4 @@ def _fields(parent: Element, tag: str, /, **fields: str) -> Element:
 
 def _text(element: Element) -> str:
     indent(element)
-    return tostring(element, "unicode") + "\n"
+    return _NOT_IN_XML.sub("", tostring(element, "unicode")) + "\n"
