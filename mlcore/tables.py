@@ -15,8 +15,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-import chardet
-
 from mlcore.errors import Refusal
 
 MAX_BYTES = 200 * 2**20  # of text, or of a workbook once unpacked
@@ -116,6 +114,8 @@ _Reading = Callable[[bool], Iterator[list[str]]]
 
 
 def _separations(data: bytes) -> Iterator[_Reading]:
+    import chardet
+
     encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=max(len(data), 1))["encoding"]
     try:
         text = data.decode(encoding or "")

@@ -1,0 +1,1 @@
+"""Stone analyses: their wording, their sheets, and the class that they give a stone."""
