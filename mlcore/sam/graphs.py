@@ -9,7 +9,7 @@ from typing import Any
 from mlcore import weights
 from mlcore.sam.variants import Variant
 
-REVISION = 1
+REVISION = 2
 """Raise this when a graph's inputs, outputs or meaning change: it is part of every cached graph's name."""
 
 
@@ -23,6 +23,35 @@ def encoder_graph(variant: Variant) -> Path:
         export(EncoderNetwork(variant), {"pictures": pictures}, ["fine", "medium", "coarse"], path)
 
     return cached(variant, "encoder", write)
+
+
+def decoder_graph(variant: Variant) -> Path:
+    def write(path: Path) -> None:
+        from mlcore.sam import networks
+
+        export_decoder(variant, networks.load(variant), path)
+
+    return cached(variant, "decoder", write)
+
+
+def export_decoder(variant: Variant, model: Any, path: Path) -> None:
+    """Write the graph that `Decoder` runs, from a model that `networks.load` gave, tuned since or not."""
+    import torch
+
+    from mlcore.sam.decoder_networks import OriginalDecoder, Sam2Decoder
+
+    side = variant.size // 4
+    inputs = {
+        "fine": torch.zeros(32, side, side).half(),
+        "medium": torch.zeros(64, side // 2, side // 2).half(),
+        "coarse": torch.zeros(256, side // 4, side // 4).half(),
+        "points": torch.zeros(3, 2),
+        "kinds": torch.ones(3).long(),
+        "prior": torch.zeros(side, side),
+        "has_prior": torch.ones(1),
+    }
+    network = OriginalDecoder(model) if variant.is_original else Sam2Decoder(model)
+    export(network, inputs, ["logits", "scores"], path, points={0: "count"}, kinds={0: "count"})
 
 
 def cached(variant: Variant, part: str, write: Callable[[Path], None]) -> Path:

@@ -6,7 +6,9 @@ from typing import Any
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from mlcore.sam import hiera
 from mlcore.sam.placement import COLOUR_SPREAD, MEAN_COLOUR
 from mlcore.sam.variants import Variant
 
@@ -56,6 +58,7 @@ def sam2(variant: Variant) -> Any:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    logging.set_verbosity_error()
     folder, size = variant.weights_file().parent, variant.size
     config = Sam2VideoConfig.from_pretrained(folder)
     config.image_size = config.prompt_encoder_config.image_size = size
@@ -77,6 +80,9 @@ class EncoderNetwork(nn.Module):
         self.model = load(variant)
         self.mean = nn.Buffer(torch.tensor(MEAN_COLOUR))
         self.spread = nn.Buffer(torch.tensor(COLOUR_SPREAD))
+        if not variant.is_original:
+            # Left in the graph, this interpolation would take OpenVINO 20 seconds at each start.
+            self.positions = nn.Buffer(self.model.vision_encoder.backbone._get_pos_embed([variant.size // 4] * 2))
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         pixels = ((pictures.float() - self.mean) / self.spread).permute(0, 3, 1, 2)
@@ -86,8 +92,23 @@ class EncoderNetwork(nn.Module):
             coarse = self.model.image_encoder(pixels)
             medium = decoder.output_upscaling[:3](coarse)
             return decoder.output_upscaling[3:](medium), medium, coarse
-        fine, medium, coarse = self.model.vision_encoder(pixels).fpn_hidden_states
-        return decoder.conv_s0(fine), decoder.conv_s1(medium), coarse + self.model.no_memory_embedding.view(1, -1, 1, 1)
+        encoder = self.model.vision_encoder
+        fine, medium, coarse, top = hiera.stages(encoder.backbone, pixels, self.positions)
+        for_top, for_coarse, for_medium, for_fine = encoder.neck.convs
+        coarse = _project(coarse, for_coarse) + functional.interpolate(_project(top, for_top), scale_factor=2)
+        return (
+            _project(fine, for_fine, decoder.conv_s0),
+            _project(medium, for_medium, decoder.conv_s1),
+            coarse + self.model.no_memory_embedding.view(1, -1, 1, 1),
+        )
+
+
+def _project(tokens: Tensor, first: Any, *others: Any) -> Tensor:
+    """Channels-last tokens through 1 x 1 convolutions, which are multiplied into one beforehand."""
+    weight, bias = first.weight.flatten(1), first.bias
+    for layer in others:
+        weight, bias = layer.weight.flatten(1) @ weight, layer.weight.flatten(1) @ bias + layer.bias
+    return functional.linear(tokens, weight, bias).permute(0, 3, 1, 2)
 
 
 def _renamed(name: str) -> str:

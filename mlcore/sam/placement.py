@@ -12,6 +12,8 @@ from mlcore.sam.variants import Variant
 Scores = NDArray[np.float32]
 MEAN_COLOUR = (123.675, 116.28, 103.53)
 COLOUR_SPREAD = (58.395, 57.12, 57.375)
+_SAMPLES = 4
+"""Samples along each side of a cell: averaging whole multiples is several times faster than averaging every pixel."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,14 @@ class Placement:
 
     def shrink(self, values: NDArray, side: int) -> Scores:
         """A whole frame's mask or other (height, width) array as the mean in each of (side, side) cells."""
-        return _resize(self._cut(values.view(np.uint8) if values.dtype == bool else values, 0).astype(np.float32), side)
+        # Decoded masks lie column by column, and OpenCV would copy them to turn them round.
+        is_turned = values.strides[0] < values.strides[1]
+        part = self._cut(values.view(np.uint8) if values.dtype == bool else values, 0)
+        part = part.T if is_turned else part
+        if min(part.shape) > side * _SAMPLES:
+            part = cv2.resize(part, (side * _SAMPLES,) * 2)
+        cells = _resize(part.astype(np.float32), side)
+        return np.ascontiguousarray(cells.T if is_turned else cells)
 
     def enlarge(self, scores: Scores, height: int, width: int, outside: float = -np.inf) -> Scores:
         """Scores over the square, (side, side) for any side, as (height, width) with `outside` beyond the crop."""
@@ -49,6 +58,25 @@ class Placement:
         frame = np.full((height, width), outside, np.float32)
         frame[top:bottom, left:right] = cv2.resize(scores, self.extent)[: bottom - top, : right - left]
         return frame
+
+    def window(self, cells: Box, side: int) -> Box:
+        """The frame's pixels, within the crop, under a box of the (side, side) cells."""
+        corners = np.reshape(cells, (2, 2)) * np.array(self.extent) / side + self.crop[:2]
+        (left, top), (right, bottom) = np.rint(corners).astype(int).clip(self.crop[:2], self.crop[2:]).tolist()
+        return left, top, right, bottom
+
+    def enlarge_window(self, scores: Scores, window: Box) -> Scores:
+        """What `enlarge` gives within a window of the crop, laid column by column as masks are encoded."""
+        left, top, right, bottom = window
+        across, down = len(scores) / self.extent[0], len(scores) / self.extent[1]
+        x, y = (left - self.crop[0] + 0.5) * across - 0.5, (top - self.crop[1] + 0.5) * down - 0.5
+        return cv2.warpAffine(
+            np.ascontiguousarray(scores.T),
+            np.array([[down, 0, y], [0, across, x]]),
+            (bottom - top, right - left),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        ).T
 
     def _cut(self, values: NDArray, fill: float | tuple[float, ...]) -> NDArray:
         left, top, right, bottom = self.crop

@@ -1,14 +1,36 @@
-"""Running ONNX graphs on the CPU."""
+"""ONNX graphs as functions on the CPU. Each runtime is imported only by the process that uses it."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from numpy.typing import NDArray
 
+Function = Callable[..., Sequence[NDArray]]
 
-def openvino(graph: Path) -> Callable[..., tuple[NDArray, ...]]:
-    """The graph as a function, for large networks: OpenVINO uses bfloat16 on processors that have it."""
+
+def openvino(graph: Path) -> Function:
+    """For large graphs: it computes in bfloat16 on processors that have it."""
     import openvino
 
-    compiled = openvino.Core().compile_model(graph, "CPU", {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_CPU_PINNING": False,
+        # Its fused bfloat16 attention is wrong for windows of four queries, which puts embeddings 16% out.
+        "SNIPPETS_MODE": "DISABLE",
+    }
+    compiled = openvino.Core().compile_model(graph, "CPU", settings)
     return lambda *inputs: compiled.create_infer_request().infer(inputs, share_inputs=True).to_tuple()
+
+
+def onnx_runtime(graph: bytes) -> Function:
+    """For small graphs that many threads call at once. It takes inputs by name, and ignores those it has no use for."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = min(4, os.cpu_count() or 1)
+    # Between calls, a spinning thread would take a core from the database and the workers.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    names = [each.name for each in session.get_inputs()]
+    return lambda **inputs: session.run(None, {name: inputs[name] for name in names})
