@@ -1,0 +1,55 @@
+from django.contrib import messages
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm, UserCreationForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+from knox.models import AuthToken
+
+from annotate.accounts import audit, services
+from annotate.accounts.models import User
+from annotate.studies.access import visitor
+
+
+class SignUpForm(UserCreationForm[User]):
+    class Meta:
+        model = User
+        fields = ["username"]
+        help_texts = {"username": "Colleagues see this beside your work. No spaces."}
+
+
+@login_not_required
+def join(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = services.find_invitation(token)
+    if invitation is None:
+        return render(request, "accounts/link_spent.html", status=404)
+    form = None if request.user.is_authenticated else SignUpForm(request.POST or None)
+    if request.method == "POST" and (form is None or form.is_valid()):
+        user = form.save(commit=False) if form else visitor(request)
+        services.accept(invitation=invitation, user=user)
+        login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+        return redirect(invitation.study or "home")
+    return render(request, "accounts/join.html", {"form": form, "invitation": invitation})
+
+
+@never_cache
+def account(request: HttpRequest) -> HttpResponse:
+    user, new_token = visitor(request), None
+    form = PasswordChangeForm(user, request.POST if "old_password" in request.POST else None)
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        messages.success(request, "Your password is changed.")
+        return redirect("account")
+    if "create_token" in request.POST:
+        _, new_token = AuthToken.objects.create(user, expiry=None)
+        audit.record("created a token", user, by=user, study_id=None)
+    tokens = AuthToken.objects.filter(user=user).order_by("created")
+    return render(request, "accounts/account.html", {"form": form, "tokens": tokens, "new_token": new_token})
+
+
+@require_POST
+def revoke_token(request: HttpRequest) -> HttpResponse:
+    AuthToken.objects.filter(user=request.user, token_key=request.POST.get("key", "")).delete()
+    return redirect("account")

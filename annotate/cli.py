@@ -1,0 +1,26 @@
+"""The `lithotrace` command: the product's own management commands, without Django's."""
+
+import sys
+
+import django
+from django.core.management import get_commands, load_command_class
+
+
+def main() -> None:
+    django.setup()
+    apps = {name: app for name, app in get_commands().items() if app.startswith(("annotate.", "benchmarks"))}
+    arguments = sys.argv[1:]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["up", *arguments]
+    name = arguments[0]
+    if name in apps:
+        try:
+            load_command_class(apps[name], name).run_from_argv(["lithotrace", *arguments])
+        except KeyboardInterrupt:
+            sys.exit(130)
+    elif name in ("help", "-h", "--help"):
+        print("Usage: lithotrace COMMAND [--help]\n")
+        for command, app in sorted(apps.items()):
+            print(f"  {command:10}{load_command_class(app, command).help}")
+    else:
+        sys.exit(f"Unknown command {name!r}. The commands are {', '.join(sorted(apps))}.")

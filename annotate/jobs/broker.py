@@ -1,0 +1,61 @@
+"""The Celery app, as far as a sender needs it. `workers` adds the task."""
+
+import logging
+
+from celery import Celery
+from django.conf import settings
+from django.db import connection
+from sqlalchemy import URL
+
+from annotate.jobs.models import Job
+
+WAKE_UP = "lithotrace.work"
+logger = logging.getLogger(__name__)
+
+
+def _database_as_broker() -> str:
+    """Django's own connection settings, as a URL for kombu's SQL transport."""
+    database = settings.DATABASES["default"]
+    query = {"host": database["HOST"], "port": database["PORT"], **database.get("OPTIONS", {})}
+    url = URL.create(
+        "postgresql+psycopg",
+        username=database["USER"] or None,
+        password=database["PASSWORD"] or None,
+        database=database["NAME"],
+        query={name: str(value) for name, value in query.items() if value},
+    )
+    return f"sqla+{url.render_as_string(hide_password=False)}"
+
+
+app = Celery("lithotrace", fixups=[], set_as_current=False)
+app.conf.update(
+    broker_url=settings.CELERY_BROKER_URL or _database_as_broker(),
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+)
+
+
+def prepare() -> None:
+    """Create the SQL transport's tables once, since workers that start together would race to."""
+    with app.connection_for_write() as link:
+        for queue in Job.Queue.values:
+            link.default_channel.queue_declare(queue, durable=True, auto_delete=False)
+
+
+def wake(queue: str) -> None:
+    try:
+        app.send_task(WAKE_UP, args=[queue], queue=queue)
+    except Exception:
+        # The job's row is safe, and the sweeper will wake a worker for it.
+        logger.warning("Could not wake the %s workers.", queue, exc_info=True)
+
+
+def prune() -> None:
+    """The SQL transport keeps every delivered message."""
+    if not settings.CELERY_BROKER_URL:
+        with connection.cursor() as cursor:
+            cursor.execute("DELETE FROM kombu_message WHERE NOT visible")

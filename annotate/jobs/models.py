@@ -1,0 +1,59 @@
+from django.conf import settings
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def unfinished(self) -> "JobQuerySet":
+        return self.filter(finished_at=None)
+
+
+class Job(models.Model):
+    """The truth about a piece of background work. The broker's message only wakes a worker."""
+
+    class Queue(models.TextChoices):
+        INTERACTIVE = "interactive"
+        MEDIA = "media"
+        TRAIN = "train"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="jobs")
+    title = models.CharField(max_length=80)
+    handler = models.CharField(max_length=120)
+    arguments = models.JSONField(default=dict)
+    key = models.CharField(max_length=64)
+    """Equal for jobs that would do the same work."""
+    queue = models.CharField(max_length=12, choices=Queue)
+    priority = models.SmallIntegerField(default=0)
+    started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    attempt = models.PositiveSmallIntegerField(default=0)
+    """Counts claims. A worker whose attempt is no longer the latest has lost the job, and may write nothing."""
+    heartbeat_at = models.DateTimeField(null=True)
+    done = models.PositiveBigIntegerField(default=0)
+    total = models.PositiveBigIntegerField(default=0)
+    message = models.TextField(blank=True)
+    """What it is doing, or why it failed."""
+    result = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-priority", "id"]
+        indexes = [
+            models.Index(fields=["state", "queue"], name="unfinished_jobs", condition=models.Q(finished_at=None)),
+            models.Index(fields=["key"]),
+        ]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.finished_at is not None

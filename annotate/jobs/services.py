@@ -1,0 +1,70 @@
+"""Starting, cancelling and rescuing jobs."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models.functions import Now
+
+from annotate.accounts.models import User
+from annotate.jobs import broker
+from annotate.jobs.models import Job
+from annotate.studies.models import Study
+
+SILENCE_OF_THE_DEAD = timedelta(seconds=30)
+MOST_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class JobKind:
+    title: str
+    handler: str
+    """The dotted path of a function that takes a `Run`. It is imported only where the job runs."""
+    queue: str
+    priority: int = 0
+    """Within a queue, the higher goes first."""
+    joins_running: bool = False
+    """Asking again while it runs gives the running job, instead of one more run after it."""
+
+
+@transaction.atomic
+def enqueue(kind: JobKind, *, study: Study, by: User | None = None, **arguments: Any) -> Job:
+    """Queue a job, or give back the same one if it is still waiting. Workers wake after the commit."""
+    key = hashlib.sha256(json.dumps([kind.handler, study.pk, arguments], sort_keys=True).encode()).hexdigest()
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [key])
+    states = [Job.State.QUEUED, Job.State.RUNNING] if kind.joins_running else [Job.State.QUEUED]
+    # The lock keeps a waiting job from starting before the caller's own changes are committed.
+    job = Job.objects.select_for_update().filter(key=key, state__in=states).first() or Job.objects.create(
+        study=study,
+        started_by=by,
+        title=kind.title,
+        handler=kind.handler,
+        queue=kind.queue,
+        priority=kind.priority,
+        arguments=arguments,
+        key=key,
+    )
+    transaction.on_commit(lambda: broker.wake(kind.queue))
+    return job
+
+
+def cancel(job: Job) -> None:
+    """A running job notices at its next report of progress, and can no longer write its result."""
+    Job.objects.unfinished().filter(pk=job.pk).update(state=Job.State.CANCELLED, message="", finished_at=Now())
+
+
+@transaction.atomic
+def requeue_abandoned() -> None:
+    """Give the jobs of dead workers to the living."""
+    silent = Job.objects.unfinished().filter(state=Job.State.RUNNING, heartbeat_at__lt=Now() - SILENCE_OF_THE_DEAD)
+    abandoned = Job.objects.filter(pk__in=list(silent.select_for_update(skip_locked=True).values_list("pk", flat=True)))
+    abandoned.filter(attempt__gte=MOST_ATTEMPTS).update(
+        state=Job.State.FAILED,
+        message=f"Its worker stopped {MOST_ATTEMPTS} times, perhaps for lack of memory.",
+        finished_at=Now(),
+    )
+    abandoned.unfinished().update(state=Job.State.QUEUED, message="Its worker stopped. It will run again.")

@@ -1,0 +1,70 @@
+"""What every `lithotrace` command shares: the database, `--json`, progress, and one clear line on bad input."""
+
+import json
+from contextlib import nullcontext
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.serializers.json import DjangoJSONEncoder
+from tqdm import tqdm
+
+from annotate.jobs import running
+from annotate.jobs.models import Job
+from annotate.runtime import database
+from annotate.studies.models import Study
+from mlcore.errors import Refusal
+
+Result = dict[str, Any]
+
+
+class ProductCommand(BaseCommand):
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath"),
+        *("--traceback", "--no-color", "--force-color"),
+    }
+
+    def run(self, **options: Any) -> Result:
+        raise NotImplementedError
+
+    def describe(self, result: Result) -> str:
+        """The result for a person to read."""
+        raise NotImplementedError
+
+    def failure(self, result: Result) -> str:
+        """Why the command exits non-zero although it has a result to print; empty if it succeeded."""
+        return ""
+
+    def needs_database(self, options: dict[str, Any]) -> bool:
+        return True
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        parser.add_argument("--json", action="store_true", help="Print the result as one JSON object.")
+        return parser
+
+    def handle(self, **options: Any) -> None:
+        try:
+            with database.opened() if self.needs_database(options) else nullcontext():
+                result = self.run(**options)
+        except Refusal as refusal:
+            raise CommandError(refusal) from refusal
+        self.stdout.write(json.dumps(result, cls=DjangoJSONEncoder) if options["json"] else self.describe(result))
+        if failure := self.failure(result):
+            raise CommandError(failure)
+
+    def wait_for(self, job: Job) -> Result:
+        """The job's result. It runs here unless a worker gets to it first, so `up` need not be running."""
+        with tqdm(desc=job.title, leave=False, mininterval=0.5) as bar:
+
+            def show(done: int, total: int, message: str) -> None:
+                bar.total = total or None
+                bar.set_postfix_str(message, refresh=False)
+                bar.update(done - bar.n)
+
+            return running.see_through(job, show)
+
+    def wait_for_intake(self, study: Study) -> None:
+        """Finish what follows an import: embeddings and playback copies."""
+        while job := Job.objects.unfinished().filter(study=study, queue=Job.Queue.MEDIA).first():
+            self.wait_for(job)

@@ -1,0 +1,65 @@
+"""The web server and the workers, started together and kept alive."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from annotate.jobs.models import Job
+
+WEB_THREADS = 16
+SECONDS_TO_STOP = 3
+_PR_SET_PDEATHSIG = 1
+
+
+class Process:
+    def __init__(self, *arguments: str) -> None:
+        self._command = [sys.executable, "-m", *arguments]
+        self._start()
+
+    def revive(self) -> None:
+        if self._child.poll() is not None:
+            self.signal(signal.SIGKILL)
+            self._start()
+
+    def signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, number)
+
+    def wait(self, deadline: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(max(0, deadline - time.monotonic()))
+        self.signal(signal.SIGKILL)
+        self._child.wait()
+
+    def _start(self) -> None:
+        # A group, not a session: Linux shares the processor equally between sessions, whatever their niceness.
+        self._child = subprocess.Popen(
+            self._command, stdin=subprocess.DEVNULL, process_group=0, preexec_fn=_die_with_parent
+        )
+
+
+def _die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+@contextmanager
+def started(host: str, port: int) -> Iterator[list[Process]]:
+    web = Process(
+        *("granian", "annotate.wsgi:application", "--interface=wsgi", f"--host={host}", f"--port={port}"),
+        *(f"--blocking-threads={WEB_THREADS}", "--log-level=error", "--workers-kill-timeout=1s"),
+    )
+    processes = [web, *(Process("workers", queue) for queue in Job.Queue.values)]
+    try:
+        yield processes
+    finally:
+        for process in processes:
+            process.signal(signal.SIGTERM)
+        deadline = time.monotonic() + SECONDS_TO_STOP
+        for process in processes:
+            process.wait(deadline)

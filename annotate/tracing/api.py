@@ -1,0 +1,89 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotate.cases.models import Frame
+from annotate.studies.access import fetch, study_for, visitor
+from annotate.studies.models import Role
+from annotate.tracing.models import Tracing
+from annotate.tracing.serializers import ConflictSerializer, SavedSerializer, SaveSerializer, TaskSerializer
+from annotate.tracing.services import finishing, queue, revisions
+from annotate.web.api import validated
+
+
+class NextSerializer(serializers.Serializer[Any]):
+    besides = serializers.ListField(
+        child=serializers.IntegerField(), default=list, max_length=20, help_text="Frames that you have open."
+    )
+
+
+class SubmitSerializer(serializers.Serializer[Any]):
+    revision = serializers.UUIDField()
+
+
+def _own(request: Request, pk: int) -> Tracing:
+    return fetch(request, Tracing.objects.all(), Role.TRACER, pk=pk, tracer=request.user)
+
+
+@extend_schema(request=NextSerializer, responses={200: TaskSerializer, 204: None})
+@api_view(["POST"])
+def next_frame(request: Request, slug: str) -> Response:
+    """Lease the next frame to trace. 204 means that none is left."""
+    study = study_for(request, slug, Role.TRACER)
+    tracing = queue.take_next(study=study, tracer=visitor(request), **validated(NextSerializer, request))
+    return Response(TaskSerializer(tracing).data) if tracing else Response(status=204)
+
+
+@extend_schema(request=None, responses=TaskSerializer)
+@api_view(["POST"])
+def open_frame(request: Request, pk: int) -> Response:
+    """Lease a frame of your own choice, or come back to your tracing of it."""
+    frame = fetch(request, Frame.objects.released(), Role.TRACER, pk=pk)
+    return Response(TaskSerializer(queue.open_frame(frame=frame, tracer=visitor(request))).data)
+
+
+@extend_schema(request=SaveSerializer, responses={201: SavedSerializer, 409: ConflictSerializer})
+@api_view(["POST"])
+def save(request: Request, pk: int) -> Response:
+    """Save the whole frame. On a stale base, both versions are kept and returned with 409."""
+    tracing, given = _own(request, pk), validated(SaveSerializer, request)
+    revision = revisions.save(
+        tracing=tracing,
+        author=visitor(request),
+        base=given["base"],
+        content=SaveSerializer.content(given),
+        revision_id=given["id"],
+        active_ms=given["active_ms"],
+        clicks=given["clicks"],
+    )
+    if revision.refused:
+        both = {"yours": revision, "current": tracing.head, "state": tracing.state}
+        return Response(ConflictSerializer(both).data, status=409)
+    return Response({"id": revision.pk}, status=201)
+
+
+@extend_schema(request=SubmitSerializer, responses={204: None})
+@api_view(["POST"])
+def submit(request: Request, pk: int) -> Response:
+    """Send the tracing to review."""
+    finishing.submit(tracing=_own(request, pk), **validated(SubmitSerializer, request))
+    return Response(status=204)
+
+
+@extend_schema(request=None, responses={204: None})
+@api_view(["POST"])
+def skip(request: Request, pk: int) -> Response:
+    """Leave the frame to other tracers."""
+    finishing.skip(tracing=_own(request, pk))
+    return Response(status=204)
+
+
+@extend_schema(request=None, responses={204: None, 409: None})
+@api_view(["POST"])
+def renew(request: Request, pk: int) -> Response:
+    """Extend the lease. 409 means that you no longer hold the frame; you can still save and submit."""
+    return Response(status=204 if queue.renew(tracing=_own(request, pk), tracer=visitor(request)) else 409)

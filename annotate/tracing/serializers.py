@@ -1,0 +1,97 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from annotate.cases.models import Frame
+from annotate.review.models import Review
+from annotate.studies.serializers import LabelSerializer
+from annotate.tracing.models import Revision, Shape, Tracing
+from annotate.tracing.services.revisions import MOST_SHAPES, Content
+
+MOST_MS_PER_SAVE = 3_600_000
+
+
+class ShapeSerializer(serializers.Serializer[Any]):
+    number = serializers.IntegerField(min_value=1, max_value=10**9)
+    label = serializers.IntegerField()  # type: ignore[assignment]
+    mask = serializers.CharField(help_text="The `counts` string of COCO's compressed run-length encoding.")
+    origin = serializers.ChoiceField(Shape.Origin.choices, default=Shape.Origin.HAND)
+    view = serializers.ChoiceField(Shape.View.choices, allow_blank=True, default="")
+    specimen = serializers.IntegerField(allow_null=True, default=None)
+    papilla = serializers.IntegerField(allow_null=True, default=None)
+
+
+class ContentSerializer(serializers.Serializer[Any]):
+    shapes = serializers.ListField(child=ShapeSerializer(), max_length=MOST_SHAPES)
+    outcome = serializers.ChoiceField(Revision.Outcome.choices, default=Revision.Outcome.TRACED)
+    unusable_reason = serializers.CharField(max_length=200, allow_blank=True, default="")
+    complete_labels = serializers.ListField(
+        child=serializers.IntegerField(),
+        help_text="The labels that the tracer was offered; by default, all.",
+        default=None,
+    )
+
+    @staticmethod
+    def content(given: dict[str, Any]) -> Content:
+        return Content(given["shapes"], given["outcome"], given["unusable_reason"], given["complete_labels"])
+
+
+class SaveSerializer(ContentSerializer):
+    id = serializers.UUIDField(default=None, help_text="Sending the same id again stores nothing new.")
+    base = serializers.UUIDField(allow_null=True, help_text="The revision that this one builds on.")
+    active_ms = serializers.IntegerField(min_value=0, max_value=MOST_MS_PER_SAVE, default=0)
+    clicks = serializers.IntegerField(min_value=0, max_value=100_000, default=0)
+
+
+class RevisionSerializer(serializers.ModelSerializer[Revision]):
+    shapes = ShapeSerializer(many=True, source="shape_data")
+
+    class Meta:
+        model = Revision
+        fields = ["id", "base", "outcome", "unusable_reason", "complete_labels", "shapes", "created_at"]
+
+
+class SavedSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+
+
+class ConflictSerializer(serializers.Serializer[Any]):
+    yours = RevisionSerializer()
+    current = RevisionSerializer(allow_null=True)
+    state = serializers.CharField()
+
+
+class TaskFrameSerializer(serializers.ModelSerializer[Frame]):
+    patient = serializers.CharField(source="patient.code")
+    picture = serializers.CharField(source="picture_url")
+    moving = serializers.BooleanField(source="recording.moving")
+
+    class Meta:
+        model = Frame
+        fields = ["id", "width", "height", "crop", "picture", "patient", "recording", "moving", "time_ms"]
+
+
+class CommentSerializer(serializers.ModelSerializer[Review]):
+    class Meta:
+        model = Review
+        fields = ["comment", "pin", "created_at"]
+
+
+class TaskSerializer(serializers.ModelSerializer[Tracing]):
+    """All that the editor needs for one frame."""
+
+    frame = TaskFrameSerializer()
+    labels = LabelSerializer(many=True, source="study.labels")
+    revision = RevisionSerializer(source="head", allow_null=True)
+    prefill = ShapeSerializer(many=True)
+    comments = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Tracing
+        fields = ["id", "state", "practice", "blind", "frame", "labels", "revision", "prefill", "comments"]
+
+    def get_comments(self, tracing: Tracing) -> list[dict[str, Any]]:
+        if tracing.state != Tracing.State.RETURNED:
+            return []
+        returns = Review.objects.filter(revision__tracing=tracing, decision=Review.Decision.RETURNED)
+        return list(CommentSerializer(returns, many=True).data)

@@ -1,0 +1,67 @@
+"""The ways in which a tracer lets go of a frame."""
+
+from uuid import UUID
+
+from django.db import transaction
+from django.dispatch import Signal
+from django.utils import timezone
+
+from annotate.accounts import audit
+from annotate.cases.models import Frame
+from annotate.tracing.models import Revision, Tracing
+from annotate.tracing.services.status import lock, refresh_status
+from mlcore.errors import Refusal
+
+submitted = Signal()
+"""Sent with `tracing`, inside the transaction, when it enters the review queue."""
+SECOND_READ_RANK = -1e9
+
+
+@transaction.atomic
+def submit(*, tracing: Tracing, revision: UUID) -> Tracing:
+    """Send the named revision to review. Submitting it again changes nothing."""
+    frame = lock(tracing.frame_id)
+    tracing.refresh_from_db()
+    if tracing.head is None or tracing.head_id != revision:
+        raise Refusal("This is not the latest saved version of the frame. Reload it before submitting.")
+    if not tracing.is_open:
+        return tracing
+    if tracing.head.outcome == Revision.Outcome.TRACED and not tracing.head.shapes.exists():
+        raise Refusal('Nothing is traced. Trace something, or mark the frame "nothing here".')
+    is_settled = frame.status in (Frame.Status.APPROVED, Frame.Status.UNUSABLE)
+    tracing.state = Tracing.State.SUPERSEDED if is_settled else Tracing.State.SUBMITTED
+    tracing.submitted_at = timezone.now()
+    tracing.save(update_fields=["state", "submitted_at"])
+    _close_assignment(tracing, frame)
+    refresh_status(frame)
+    audit.record("submitted", tracing, by=tracing.tracer, study_id=tracing.study_id)
+    if not is_settled:
+        submitted.send(Tracing, tracing=tracing)
+    return tracing
+
+
+@transaction.atomic
+def skip(*, tracing: Tracing) -> None:
+    """Leave the frame to others. What was drawn is kept."""
+    frame = lock(tracing.frame_id)
+    tracing.refresh_from_db()
+    if not tracing.is_open:
+        raise Refusal("This frame is already submitted.")
+    tracing.state = Tracing.State.SKIPPED
+    tracing.save(update_fields=["state"])
+    frame.assignments.filter(done=False, holder=tracing.tracer_id).update(holder=None, held_until=None)
+    refresh_status(frame)
+
+
+def _close_assignment(tracing: Tracing, frame: Frame) -> None:
+    # If the lease ran out and somebody else took the frame, they finish their own tracing.
+    others = frame.assignments.filter(held_until__gt=timezone.now()).exclude(holder=tracing.tracer_id)
+    assignment = frame.assignments.filter(done=False).exclude(pk__in=others).first()
+    readers = frame.tracings.filter(practice=False, submitted_at__isnull=False).count()
+    if assignment is None:
+        return
+    if assignment.blind and readers < 2:
+        assignment.holder, assignment.held_until, assignment.rank = None, None, SECOND_READ_RANK
+    else:
+        assignment.done = True
+    assignment.save()

@@ -1,0 +1,117 @@
+"""Handing out frames: one holder at a time, on a lease that expires."""
+
+import random
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from annotate.accounts.models import User
+from annotate.cases.models import Frame
+from annotate.studies.models import Role, Study
+from annotate.tracing.models import Assignment, Tracing
+from annotate.tracing.services.status import lock, refresh_status
+from mlcore.errors import Refusal
+
+LEASE = timedelta(minutes=20)
+
+
+@transaction.atomic
+def take_next(*, study: Study, tracer: User, besides: Collection[int] = ()) -> Tracing | None:
+    """Returned work, then unfinished work, then the queue, then a frame drawn at random.
+
+    `besides` names frames that the tracer has open, so that the editor can fetch the next one ahead.
+    """
+    frames = Frame.objects.released().filter(study=study).exclude(pk__in=besides)
+    own = Tracing.objects.filter(study=study, tracer=tracer, practice=False)
+    if returned := own.filter(state=Tracing.State.RETURNED, frame__in=frames).order_by("pk").first():
+        return returned
+
+    closed = Exists(own.filter(frame=OuterRef("frame")).exclude(state=Tracing.State.DRAFT))
+    waiting = _free_for(tracer).filter(~closed, study=study, frame__in=frames).select_related("frame")
+    waiting = waiting.select_for_update(skip_locked=True, no_key=True, of=["self", "frame"])
+    if assignment := waiting.filter(holder=tracer).first() or waiting.first():
+        return _hold(assignment, tracer)
+
+    skipped = Exists(own.filter(frame=OuterRef("pk")).exclude(state=Tracing.State.DRAFT))
+    undrawn = frames.filter(~skipped, status=Frame.Status.NEW).order_by("lot")
+    if frame := undrawn.select_for_update(skip_locked=True, no_key=True, of=["self"]).first():
+        (assignment,) = assign(study, [Assignment(frame=frame, at_random=True, reason="Drawn at random")])
+        return _hold(assignment, tracer)
+    return None
+
+
+@transaction.atomic
+def open_frame(*, frame: Frame, tracer: User) -> Tracing:
+    """The tracer's own tracing of a frame that they chose themselves."""
+    frame = lock(frame.pk)
+    own = Tracing.objects.filter(frame=frame, tracer=tracer, practice=False).first()
+    if assignment := _free_for(tracer).filter(frame=frame).first():
+        if own is None or own.state in (Tracing.State.DRAFT, Tracing.State.SKIPPED):
+            return _hold(assignment, tracer)
+    elif frame.status == Frame.Status.NEW:
+        assignment = Assignment.objects.create(study_id=frame.study_id, frame=frame, reason="Chosen by a tracer")
+        refresh_status(frame)
+        return _hold(assignment, tracer)
+    if own:
+        return own
+    raise Refusal(
+        "Somebody else is tracing this frame."
+        if frame.status == Frame.Status.QUEUED
+        else "This frame is already traced."
+    )
+
+
+@transaction.atomic
+def assign(study: Study, assignments: Sequence[Assignment]) -> list[Assignment]:
+    """Queue unsaved assignments, passing over frames that are no longer new. Some become blind double reads."""
+    new = Frame.objects.filter(study=study, pk__in=[each.frame_id for each in assignments], status=Frame.Status.NEW)
+    available = set(new.select_for_update(no_key=True).order_by("pk").values_list("pk", flat=True))
+    accepted = [assignment for assignment in assignments if assignment.frame_id in available]
+    has_two_tracers = study.double_read_percent and study.memberships.filter(role=Role.TRACER).count() > 1
+    for assignment in accepted:
+        assignment.study = study
+        if has_two_tracers and random.random() < study.double_read_percent / 100:
+            assignment.blind, assignment.prefill = True, []
+    Frame.objects.filter(pk__in=available).update(status=Frame.Status.QUEUED)
+    return Assignment.objects.bulk_create(accepted)
+
+
+@transaction.atomic
+def withdraw(assignments: QuerySet[Assignment]) -> None:
+    """Take out of the queue those that nobody holds or has started, as when a new round replaces the last."""
+    started = Exists(Tracing.objects.filter(frame=OuterRef("frame"), head__isnull=False))
+    idle = assignments.filter(~started, done=False).exclude(held_until__gt=timezone.now())
+    frames = list(
+        idle.select_for_update(skip_locked=True, no_key=True, of=["self", "frame"]).values_list("frame__pk", flat=True)
+    )
+    Assignment.objects.filter(frame__in=frames, done=False).delete()
+    Frame.objects.filter(pk__in=frames).update(status=Frame.Status.NEW)
+
+
+def renew(*, tracing: Tracing, tracer: User) -> bool:
+    """Extend the lease, unless somebody else has taken the frame over."""
+    mine = Assignment.objects.filter(frame=tracing.frame_id, done=False, holder=tracer)
+    return bool(mine.update(held_until=timezone.now() + LEASE))
+
+
+def _free_for(tracer: User) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(Q(holder=None) | Q(holder=tracer) | Q(held_until__lt=timezone.now()), done=False)
+
+
+def _hold(assignment: Assignment, tracer: User) -> Tracing:
+    assignment.holder, assignment.held_until = tracer, timezone.now() + LEASE
+    assignment.save(update_fields=["holder", "held_until"])
+    tracing, _ = Tracing.objects.get_or_create(
+        frame_id=assignment.frame_id, tracer=tracer, practice=False, defaults={"study_id": assignment.study_id}
+    )
+    tracing.state = Tracing.State.DRAFT
+    if tracing.head_id is None:
+        # A pre-fill that was once shown still anchors the tracer.
+        tracing.prefill = assignment.prefill or tracing.prefill
+        tracing.scorable = assignment.at_random and not tracing.prefill
+        tracing.blind = assignment.blind and not tracing.prefill
+    tracing.save()
+    return tracing

@@ -1,0 +1,12 @@
+#!/usr/bin/env python
+"""Django's commands and the product's, with the private database running."""
+
+import django
+from django.core.management import execute_from_command_line
+
+from annotate.runtime import database
+
+if __name__ == "__main__":
+    django.setup()
+    with database.running():
+        execute_from_command_line()

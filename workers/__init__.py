@@ -1,0 +1,1 @@
+"""The Celery workers. Start one with `python -m workers QUEUE`."""

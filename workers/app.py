@@ -1,0 +1,52 @@
+"""The one task, and the sweeper that runs beside it."""
+
+import logging
+import threading
+import time
+from typing import Any
+
+from celery import signals
+from django.db import close_old_connections, connection
+from kombu.transport.sqlalchemy import Transport
+
+from annotate.jobs import broker, running, services
+from annotate.jobs.broker import app
+from annotate.jobs.models import Job
+
+SECONDS_BETWEEN_SWEEPS = 5
+logger = logging.getLogger(__name__)
+
+
+@app.task(name=broker.WAKE_UP)
+def work(queue: str) -> None:
+    close_old_connections()
+    running.work_through(Job.objects.filter(queue=queue))
+
+
+def sweep(queue: str) -> None:
+    """Make up for dead workers and lost messages."""
+    while True:
+        try:
+            services.requeue_abandoned()
+            if Job.objects.unfinished().filter(queue=queue, state=Job.State.QUEUED).exists():
+                broker.wake(queue)
+            broker.prune()
+        except Exception:
+            logger.warning("The sweep failed, and will be tried again.", exc_info=True)
+            connection.close()
+        time.sleep(SECONDS_BETWEEN_SWEEPS)
+
+
+def serve(queue: str) -> None:
+    is_interactive = queue == Job.Queue.INTERACTIVE
+    # The SQL transport rejects this as an option.
+    Transport.polling_interval = 0.03 if is_interactive else 0.3
+
+    @signals.worker_ready.connect(weak=False)
+    def start_sweeping(**_: Any) -> None:
+        threading.Thread(target=sweep, args=[queue], daemon=True).start()
+
+    # Neither pool forks, which torch does not survive. Threads let a zoomed click pass a propagation.
+    pool = ["--pool=threads", "--concurrency=3"] if is_interactive else ["--pool=solo"]
+    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}@%h", *pool, *alone])
