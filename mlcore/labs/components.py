@@ -15,9 +15,9 @@ _NAMES = {
     "apatite": "apatite, apatit, apatita, apatiet, hydroxy- and carbonate- apatite, carbonate- and hydroxy- apatite, "
     "hydroxyl- and carbonate- apatite",
     "hydroxyapatite": "hydroxyapatite, hydroxylapatite, hydroxyapatit, hydroxylapatit, hidroxiapatita, idrossiapatite, "
-    "hydroxyapatiet, HAP, HA, basic calcium phosphate, hydroxyl form, Ca10(PO4)6(OH)2, Ca5(PO4)3OH",
+    "hydroxyapatiet, HAP, HA, basic calcium phosphate, Ca10(PO4)6(OH)2, Ca5(PO4)3OH",
     "carbonate_apatite": "carbonate apatite, carbonated apatite, carbapatite, carboapatite, carbapatit, dahllite, "
-    "dahlite, dahllit, dahllita, karbonatapatit, carbonatapatit, carbonated calcium phosphate, carbonate form, "
+    "dahlite, dahllit, dahllita, karbonatapatit, carbonatapatit, carbonated calcium phosphate, "
     "carbonate hydroxyapatite, carbonated hydroxyapatite, calcium carbonate apatite, carbapatita, carboapatita, "
     "apatita carbonatada, carbonato apatite, carbonato apatita, carbonaatapatiet, apatite carbonatée, "
     "phosphate de calcium carbonaté, phosphate de calcium carbonaté cristallisé",
@@ -41,7 +41,7 @@ _NAMES = {
     "ammoniummagnesiumphosphat, fosfato amónico magnésico, fosfato ammonio magnesiaco, infection stone, infektstein",
     "dittmarite": "dittmarite, dittmarit",
     "newberyite": "newberyite, newberyit, magnesium hydrogen phosphate, magnesium acid phosphate, MgHPO4",
-    "uric_acid": "uric acid, urate, uricite, uricit, uricita, UA, UAA, AU, AU0, URICA, acide urique, Harnsäure, "
+    "uric_acid": "uric acid, urate, urat, uricite, uricit, uricita, UA, UAA, AU, AU0, URICA, acide urique, Harnsäure, "
     "Harnsaeure, ácido úrico, urinezuur, C5H4N4O3",
     "uric_acid_dihydrate": "uric acid dihydrate, UAD, AU2",
     "uric_acid_monohydrate": "uric acid monohydrate",
@@ -98,8 +98,10 @@ HYDRATE_NAMES = {
     "two": "dihydrate, dihydrated, dehydrate, dihydr, dihyd, dihydrat, dihydraat, dihidrato, dihidratado, diidrato",
     "three": "trihydrate, trihydrat",
     "six": "hexahydrate, hexahydrat, hexahidrato, hexahidratado",
+    "hydroxyl": "hydroxyl form",
+    "carbonate": "carbonate form",
 }
-# What a component is once its water is stated.
+# What a component is once its water, or its form, is stated.
 HYDRATES = {
     "calcium_oxalate": {"one": "com", "two": "cod", "three": "calcium_oxalate_trihydrate"},
     "uric_acid": {"none": "uric_acid", "one": "uric_acid_monohydrate", "two": "uric_acid_dihydrate"},
@@ -107,6 +109,7 @@ HYDRATES = {
     "struvite": {"six": "struvite", "one": "dittmarite"},
     "newberyite": {"three": "newberyite"},
     "sodium_urate": {"one": "sodium_urate"},
+    "calcium_phosphate": {"hydroxyl": "hydroxyapatite", "carbonate": "carbonate_apatite"},
 }
 
 APATITES = {"apatite", "hydroxyapatite", "carbonate_apatite"}

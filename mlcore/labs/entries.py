@@ -16,6 +16,7 @@ from mlcore.tables import Row, Table, column_key
 
 MAX_NAME = 100  # characters in a code, a lab's name and the like
 
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "summe", "gesamt", "moyenne"}
 _RANKS = {"major": "main|major|primary|principal|majoritaire", "minor": "minor|secondary|tertiary|secondaire"}
 
 
@@ -59,9 +60,14 @@ class EntryReader:
     def specimens(self) -> dict[tuple[str, str, str], list[Row]]:
         groups = defaultdict(list)
         for row in self.rows:
-            patient = self.cell(row, "patient")
+            # Some programs write the code 12 as 12.0.
+            patient, procedure, specimen = (
+                re.sub(r"^(\d+)\.0$", r"\1", self.cell(row, role)) for role in ("patient", "procedure", "specimen")
+            )
+            if column_key(patient) in _SUMMARIES or (not patient and any(map(_is_unit, row.cells))):
+                continue
             instance = " ".join(filter(None, (row.cells[place] for place in self.instances)))
-            key = patient, self.cell(row, "procedure"), self.cell(row, "specimen") or instance
+            key = patient, procedure, specimen or instance
             groups[key if patient else ("", "", str(row.number))].append(row)
         return groups
 
@@ -167,6 +173,11 @@ class EntryReader:
             if row.cells[place].replace(",", ".").rstrip(" %") == lacking != "0":
                 return _unknown_column(self._title(place))
         return None
+
+
+def _is_unit(cell: str) -> bool:
+    """Marks a row of units below the headings."""
+    return cell.strip("()[]").lower() in ("%", "mm", "hu", "years")
 
 
 def _is_headed_as_share(column: Column) -> bool:

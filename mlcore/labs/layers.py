@@ -21,26 +21,26 @@ def place_in_layers(sentences: list[Sentence]) -> tuple[dict[Token, str], dict[s
             if token.kind not in ("filler", "field") or (token.value == "stone" and after.kind == "colon")
         ]
         current, opened = heading, False
-        clause: list[Token] = []  # the names that a layer written after them would claim
+        last: Token | None = None  # the name that a layer written after it would claim
         for index, token in enumerate(words):
             before, after = words[index - 1] if index else _END, [*words[index + 1 : index + 5], *[_END] * 4]
             if token.kind == "name":
                 layers[token], used, opened = current, True, True
-                clause.append(token)
+                last = token
             elif token.kind in ("comma", "with"):
-                clause = []
-            elif (
-                token.value in ("heading", "stone") and token.kind != "unknown" and used and before.kind != "layer"
-            ) or (token.kind == "layer" and _is_only_remarked_on(before, after)):
+                last = None
+                if token.value == "outside":  # "a nidus of apatite covered by whewellite"
+                    heading = current = "whole"
+            elif (used and _returns_to_whole(before, token)) or (token.kind == "layer" and _take_remark(before, after)):
                 heading = current = "whole"
-            elif token.kind == "layer" and clause and not _heads(after):
-                # After "and", only the last name is meant: "80% whewellite and 20% apatite (nidus)".
-                layers[clause[-1]] = token.value
-                clause = []
+            elif token.kind == "layer" and last and not _heads(after):
+                # "80% whewellite and 20% apatite (nidus)"
+                layers[last] = token.value
+                last = None
             elif token.kind == "layer":
-                if weight := _weight(before, after, bool(clause)):
+                if weight := _weight(before, after, bool(last)):
                     weights[token.value], weight.kind = weight.percent, "filler"
-                current, used, clause = token.value, False, []
+                current, used, last = token.value, False, None
                 if not opened or after[0].kind == "colon":
                     heading = current
     if set(layers.values()) == {"nidus"}:
@@ -50,8 +50,13 @@ def place_in_layers(sentences: list[Sentence]) -> tuple[dict[Token, str], dict[s
     return layers, weights
 
 
-def _is_only_remarked_on(before: Token, after: list[Token]) -> bool:
-    """As in 'No nidus', 'Nidus: not observed' and 'Nidus present'."""
+def _returns_to_whole(before: Token, token: Token) -> bool:
+    """As 'Composition' and 'Stone:' do, and 'Shell composition' does not."""
+    return (token.kind, token.value) in (("intro", "heading"), ("filler", "stone")) and before.kind != "layer"
+
+
+def _take_remark(before: Token, after: list[Token]) -> bool:
+    """Whether a layer is only remarked on, as in 'No nidus', 'Nidus: not observed' and 'Nidus present'."""
     remark, following = after[1:3] if after[0].kind == "colon" else after[:2]
     if before.kind == "no":
         before.kind = "filler"

@@ -10,6 +10,7 @@ from mlcore.labs.tokens import Token
 
 Sentence = list[Token]
 
+_CLAIMS = ("amount", "qualifier", "layer")
 _ROWS = (["unknown", "amount"], ["amount", "unknown"])
 
 
@@ -23,14 +24,17 @@ def result_sentences(tokens: list[Token]) -> list[Sentence]:
     for sentence in sentences:
         unknown = _count(sentence, "unknown")
         named, signed = _has(sentence, "name"), any(token.signed for token in sentence)
-        if not named and not signed and unknown:
-            # A line of a word or two, among results that leave room for it, may be one more component.
-            listed = kept and not complete and not _has(sentence, "colon", "amount", "field", "no result")
-            row = unsigned and kept and [token.kind for token in sentence if token.kind != "colon"] in _ROWS
-            if unknown <= 2 and (listed or row or any(token.value in ("trace", "minor") for token in sentence)):
-                raise _unknown(sentence, next(index for index, token in enumerate(sentence) if token.kind == "unknown"))
-        elif complete and unknown >= 3 and not (named and signed):
-            continue
+        if unknown and not named and not signed:
+            # A line of a word or two among the results may be one more component.
+            kinds = [token.kind for token in sentence if token.kind != "colon"]
+            has_room = not complete and not _has(sentence, "colon", "amount", "field", "no result")
+            is_row = unsigned and kinds in _ROWS
+            is_mineral = kinds == ["unknown"] and sentence[0].value.endswith(("ite", "ate", "ine"))
+            is_trace = any(token.value in ("trace", "minor") for token in sentence)
+            if unknown <= 2 and (is_trace or (kept and (has_room or is_row or is_mineral))):
+                raise _unknown(sentence, [token.kind for token in sentence].index("unknown"))
+        elif complete and not (named and signed) and unknown >= (3 if _has(sentence, *_CLAIMS) else 1):
+            continue  # prose beside figures that already account for the whole stone
         elif named or signed:
             _check_unknown(sentence, complete)
             kept.append(sentence)

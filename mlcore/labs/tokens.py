@@ -19,6 +19,7 @@ _NOISE = re.compile(
     | \d{{1,4}}[./-]\d{{1,2}}[./-]\d{{2,4}}\b(?![ ]?%) | \d{{1,2}}:\d\d\b(?![ ]?%) | \d{{4,6}}-\d\b
     | (?:total|summe)[ :=]{{1,3}}100[ ]?%? (?=[.;)]|[ ]?$)
     | (?:ca|env|approx)\.(?=[ ]?\d) | (?:no|nr)[.:]{{1,2}}[ ]?\d{{1,12}}\b(?![ ]?%|[.,]\d)
+    | (?:wt|gew)[ .-]{{0,2}}(?=%) | w/w\b
     | (?:https?://|www\.)\S{{1,200}} | [\w-]{{1,60}}@\S{{1,100}} | [a-z]{{4,40}}\.com\b(?![ ]?\d)
     ) | (?:^[ ]?\d\.(?=[ ])|(?:^|(?<=[ ]))\(?\d\)(?=[ ]?[a-z\d]))""",
     re.VERBOSE | re.MULTILINE,
@@ -72,7 +73,7 @@ def _phrases() -> tuple[dict[str, tuple[str, str]], set[str]]:
                 # Alone, "di" is an Italian "of".
                 for suffix in waters[water] + ["di"] * (water == "two"):
                     meanings[name + suffix] = ("name", hydrate)
-                for prefix in waters[water] if water == "none" else waters[water][:1]:
+                for prefix in waters[water] if water == "none" else waters[water][: water in ("one", "two")]:
                     meanings[prefix + name] = ("name", hydrate)
     return meanings, {phrase[:end] for phrase in meanings for end in range(1, len(phrase) + 1)}
 

@@ -12,7 +12,7 @@ from mlcore.labs.components import OTHER, label
 from mlcore.labs.composition import Part
 from mlcore.labs.sentences import unknown_component
 from mlcore.labs.tokens import component_named, tokenise
-from mlcore.tables import plain
+from mlcore.tables import column_key, plain
 
 # The last five are REDCap's missing-data codes.
 _MISSING = {"", "-", "--", "\u2013", "\u2014", ".", "n/a", "#n/a", "na", "nan", "null", "unknown", "pending"} | {
@@ -64,9 +64,11 @@ def parse_part(component: str, amount: str, layer: str = "whole") -> Part | None
         return None
     if amount.lower() in _YES:
         return Part(component, layer=layer)
-    words = re.sub(r"^(?=[.,]\d)", "0", " ".join(plain(amount[:200]).split()))
+    if re.fullmatch(r"\d{0,9}[.,]?\d{1,20}([eE][+-]?\d\d?)?", amount):
+        return Part(component, round(float(amount.replace(",", ".")), 6), "exact", layer)
+    words = " ".join(plain(amount[:200]).split())
     tokens = [token for token in tokenise(words) if token.kind not in ("stop", "filler")]
-    if len(tokens) == 1 and not words.startswith(("-", "\u2212", "(")):
+    if len(tokens) == 1 and not words.startswith(("-", "\u2212", "(", ".", ",")):
         token = tokens[0]
         if token.kind == "absent":
             return None
@@ -86,10 +88,10 @@ def parse_layer(cell: str) -> str:
 
 
 def parse_side(cell: str) -> str:
-    if plain(cell) not in _SIDES:
+    if column_key(cell) not in _SIDES:
         remedy = "Add the REDCap data dictionary, or use" if cell.isdigit() else "Use"
         raise Refusal(f"'{cell[:40]}' is not a side. {remedy} left, right or both.")
-    return _SIDES[plain(cell)]
+    return _SIDES[column_key(cell)]
 
 
 def parse_measure(name: str, cell: str, heading: str) -> float:

@@ -14,6 +14,7 @@ WORDS = {
     "absence d, aucun, aucune, ni, kein, keine, keinen, ohne, sin, senza, geen, non",
     ("absent", ""): "not detected, not observed, not present, not identified, not seen, not found, none, absent, "
     "none detected, none seen, none observed, negative, neg, nil, ND, undetected, undetectable, not detectable, "
+    "excluded, ruled out, "
     "non détecté, non détectée, non observé, non retrouvé, absente, négatif, néant, nicht nachweisbar, "
     "nicht nachgewiesen, nicht vorhanden, negativ, negativo, ausente, assente, no detectado",
     ("rest", ""): "remainder, balance, rest, reste, resto",
@@ -33,7 +34,8 @@ WORDS = {
     "containing, made of, made up of, shows, showed, reveals, revealed, composé, composés, constitué, constitués, "
     "besteht, bestehend, compuesto, composto",
     ("and", ""): "and, or, nor, plus, et, ou, und, oder, sowie, y, e",
-    ("with", ""): "with, but, also, avec, mais, mit, aber, con, met, around, surrounding, surrounded, covered",
+    ("with", ""): "with, but, also, avec, mais, mit, aber, con, met",
+    ("with", "outside"): "around, surrounding, surrounded, covered, coated, entouré, recouvert, umgeben",
     # Labels of fields that describe the specimen or the order.
     ("field", ""): "weight, mass, size, colour, color, source, site, description, appearance, texture, shape, number, "
     "count, quantity, name, patient, physician, doctor, accession, MRN, DOB, date, ID, lab, laboratory, method, photo, "
@@ -45,6 +47,7 @@ WORDS = {
     "patients, risk, associated, suggests, suggest, suggestive, recommend, recommended, treatment, treated, therapy, "
     "diet, dietary, prevention, history, previous, previously, prior, indication, medication, medications, clinical, "
     "are reported, not reported, are not reported, is not reported, tested for, screened for, can detect, detects, "
+    "may contain, can contain, many, most stones, tested, rare, "
     "detection limit, limit of detection, rounded, such as, for example, reference, accredited, certified, "
     "antécédent, antécédents, fréquent, fréquents, souvent, risque, traitement, évoque, évocateur, en faveur, "
     "häufig, häufigste, häufigsten, Risiko, Therapie, Empfehlung, Anamnese, Vorbefund, Nachweisgrenze, Hinweis auf",

@@ -38,6 +38,7 @@ def fault(text, **options):
     [
         "patient,COM %,COD %,Uric acid (%),Total %,Urine oxalate\nP1,72.5,27.5,0,100,31\nP2,,-,100%,100,40\nP3,,,,,",
         "Steine 2024\n\nPatienten-Nr;Whewellit;Weddellit;Harnsäure\nP1;72,5;27,5;\nP2;n/a;;100",
+        "patient,COM,COD,UA\n,%,%,%\nP1,7.25E+01,27.50000000000001,\nP2,,,100.0\nTotal,72.5,27.5,100",
         "record_id,com_pct,cod_pct,ua_pct\nP1,0.725,.275,0\nP2,0,0,1",
         "Study ID,Component 1,Percent 1,Component 2,Percent 2\nP1,COM,72.5,weddellite,27.5\nP2,UA,100,,0",
         "Patient,Component,%,Component,%\nP1,COM,72.5,COD,27.5\nP2,UA,100,None,",
