@@ -1,6 +1,8 @@
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
+from django.utils.module_loading import import_string
 
 application = get_wsgi_application()
-# Loading every view now spares the first visitor the wait.
+# Loading every view and the click decoder now spares the first visitor the wait.
 get_resolver().check()
+import_string("annotate.sam.clicks.warm_up")()

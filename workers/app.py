@@ -12,6 +12,7 @@ from kombu.transport.sqlalchemy import Transport
 from annotate.jobs import broker, running, services
 from annotate.jobs.broker import app
 from annotate.jobs.models import Job
+from annotate.sam import embeddings
 
 SECONDS_BETWEEN_SWEEPS = 5
 logger = logging.getLogger(__name__)
@@ -45,6 +46,8 @@ def serve(queue: str) -> None:
     @signals.worker_ready.connect(weak=False)
     def start_sweeping(**_: Any) -> None:
         threading.Thread(target=sweep, args=[queue], daemon=True).start()
+        if is_interactive:
+            threading.Thread(target=embeddings.warm_up, daemon=True).start()
 
     # Neither pool forks, which torch does not survive. Threads let a zoomed click pass a propagation.
     pool = ["--pool=threads", "--concurrency=3"] if is_interactive else ["--pool=solo"]

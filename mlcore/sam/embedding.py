@@ -7,6 +7,8 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
+_LAYOUT = ((32, 4), (64, 8), (256, 16))
+
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
@@ -18,6 +20,11 @@ class Embedding:
     """(64, S/8, S/8)."""
     coarse: NDArray[np.float16]
     """(256, S/16, S/16)."""
+
+    @classmethod
+    def blank(cls, size: int) -> Self:
+        """Zeros, in the shapes that an input of this side gives."""
+        return cls(*(np.zeros((depth, size // stride, size // stride), np.float16) for depth, stride in _LAYOUT))
 
     @property
     def pooled(self) -> NDArray[np.float16]:

@@ -1,7 +1,8 @@
 """Pictures to embeddings: in batches on CUDA where there is one, else through OpenVINO."""
 
 import ctypes.util
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
@@ -41,9 +42,11 @@ class Encoder:
 
 def load(name: str = variants.DEFAULT) -> Encoder:
     """This process's encoder of that name."""
-    return _loaded(variants.variant(name))
+    with _loading:
+        return _loaded(variants.variant(name))
 
 
+_loading = threading.Lock()
 _loaded = lru_cache(maxsize=2)(Encoder)
 
 
@@ -57,7 +60,7 @@ def has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
-def _in_torch(variant: variants.Variant) -> Callable[..., tuple[NDArray, ...]]:
+def _in_torch(variant: variants.Variant) -> runtimes.Function:
     import torch
 
     from mlcore.sam.networks import EncoderNetwork

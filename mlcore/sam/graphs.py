@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mlcore import weights
+from mlcore.sam.embedding import Embedding
 from mlcore.sam.variants import Variant
 
 REVISION = 2
@@ -42,9 +43,7 @@ def export_decoder(variant: Variant, model: Any, path: Path) -> None:
 
     side = variant.size // 4
     inputs = {
-        "fine": torch.zeros(32, side, side).half(),
-        "medium": torch.zeros(64, side // 2, side // 2).half(),
-        "coarse": torch.zeros(256, side // 4, side // 4).half(),
+        **{name: torch.from_numpy(values) for name, values in vars(Embedding.blank(variant.size)).items()},
         "points": torch.zeros(3, 2),
         "kinds": torch.ones(3).long(),
         "prior": torch.zeros(side, side),

@@ -1,0 +1,137 @@
+from typing import Any
+
+from django.db.models import F
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotate.cases.models import Frame
+from annotate.sam import cache, clicks, services
+from annotate.sam.models import Suggestion
+from annotate.studies.access import fetch, visitor
+from annotate.studies.models import Role
+from annotate.tracing.serializers import ShapeSerializer
+from annotate.web.api import validated
+from mlcore import masks
+from mlcore.sam.decoder import Prompt
+from mlcore.sam.mending import Point
+from mlcore.sam.tiles import tile
+
+MOST_POINTS = 64
+MOST_CARRIED_SHAPES = 16
+MOST_NEIGHBOURS = 10
+_FARTHEST = 10**7
+
+
+class _Numbers(serializers.ListField):
+    child = serializers.FloatField()
+
+    def numbers(self, data: Any, count: int, form: str) -> list[float]:
+        is_list = isinstance(data, list) and len(data) == count
+        if not is_list or not all(isinstance(number, int | float) and abs(number) < _FARTHEST for number in data):
+            raise serializers.ValidationError(f"Give {form}, in the frame's pixels.")
+        return data
+
+
+class PointField(_Numbers):
+    def to_internal_value(self, data: Any) -> Any:
+        x, y, include = self.numbers(data, 3, "[x, y, 1] to include or [x, y, 0] to exclude")
+        if include not in (0, 1):
+            raise serializers.ValidationError("A point's third number is 1 to include or 0 to exclude.")
+        return Point(x, y, bool(include))
+
+
+class BoxField(_Numbers):
+    def to_internal_value(self, data: Any) -> Any:
+        left, top, right, bottom = map(round, self.numbers(data, 4, "[left, top, right, bottom]"))
+        if left >= right or top >= bottom:
+            raise serializers.ValidationError("Right must be greater than left, and bottom greater than top.")
+        return left, top, right, bottom
+
+
+class ClicksSerializer(serializers.Serializer[Any]):
+    points = serializers.ListField(
+        child=PointField(), max_length=MOST_POINTS, default=list, help_text="[x, y, 1 or 0] each; the newest is last."
+    )
+    box = BoxField(allow_null=True, default=None, help_text="[left, top, right, bottom] round the object.")
+    mask = serializers.CharField(
+        allow_null=True, default=None, help_text="The shape as it stands. It changes only near the points."
+    )
+    region = BoxField(allow_null=True, default=None, help_text="The part of the frame that is on screen.")
+    most = serializers.IntegerField(min_value=1, max_value=3, default=3, help_text="How many alternatives to give.")
+
+
+class MasksSerializer(serializers.Serializer[Any]):
+    masks = serializers.ListField(child=serializers.CharField(), help_text="COCO `counts` strings, best first.")
+    region = BoxField(help_text="The part of the frame that SAM looked at.")
+
+
+class PropagateSerializer(serializers.Serializer[Any]):
+    shapes = serializers.ListField(child=ShapeSerializer(), min_length=1, max_length=MOST_CARRIED_SHAPES)
+    direction = serializers.ChoiceField(["forward", "backward", "both"], default="forward")
+    frames = serializers.IntegerField(min_value=1, max_value=MOST_NEIGHBOURS, default=3, help_text="In each direction.")
+
+
+class PropagationSerializer(serializers.Serializer[Any]):
+    job = serializers.IntegerField()
+    frames = serializers.ListField(child=serializers.IntegerField())
+
+
+class SuggestionsSerializer(serializers.Serializer[Any]):
+    pending = serializers.BooleanField()
+    shapes = ShapeSerializer(many=True)
+    failure = serializers.CharField(help_text="Why tracking never reached this frame, or empty.")
+
+
+@extend_schema(request=ClicksSerializer, responses={200: MasksSerializer, 202: MasksSerializer})
+@api_view(["POST"])
+def click(request: Request, pk: int) -> Response:
+    """SAM's masks for points or a box. With neither, it only makes the frame or region ready.
+
+    202 means that a worker is embedding it: send the same again in a moment.
+    """
+    frames = Frame.objects.released().only("study", "width", "height", "pixel_hash", "crop")
+    frame: Any = fetch(request, frames.annotate(encoder=F("study__encoder")), Role.TRACER, pk=pk)
+    given, size = validated(ClicksSerializer, request), (frame.height, frame.width)
+    key = cache.key_of(frame, frame.encoder)
+    if given["region"]:
+        key = key._replace(crop=tile(key.crop, given["region"]))
+    if given["mask"]:
+        masks.check(given["mask"], *size)
+    prompt = Prompt(given["points"], given["box"], given["mask"] and masks.decode(given["mask"], *size))
+    found = clicks.answer(study_id=frame.study_id, key=key, size=size, prompt=prompt, most=given["most"])
+    return Response({"masks": found or [], "region": key.crop}, status=202 if found is None else 200)
+
+
+@extend_schema(request=PropagateSerializer, responses={202: PropagationSerializer})
+@api_view(["POST"])
+def propagate(request: Request, pk: int) -> Response:
+    """Track shapes to the recording's neighbouring frames. The results are suggestions that only you see."""
+    frame, given = fetch(request, Frame.objects.released(), Role.TRACER, pk=pk), validated(PropagateSerializer, request)
+    propagation = services.start_propagation(
+        frame=frame,
+        tracer=visitor(request),
+        shapes=given["shapes"],
+        before=0 if given["direction"] == "forward" else given["frames"],
+        after=0 if given["direction"] == "backward" else given["frames"],
+    )
+    frames = propagation.suggestions.order_by("frame__time_ms").values_list("frame", flat=True)
+    return Response({"job": propagation.job_id, "frames": list(frames)}, status=202)
+
+
+@extend_schema(methods=["GET"], responses=SuggestionsSerializer)
+@extend_schema(methods=["DELETE"], responses={204: None})
+@api_view(["GET", "DELETE"])
+def suggestions(request: Request, pk: int) -> Response:
+    """The shapes that you carried to this frame. To accept them, save them in your tracing, and then delete them here."""
+    frame = fetch(request, Frame.objects.released(), Role.TRACER, pk=pk)
+    own = Suggestion.objects.filter(frame=frame, tracer=visitor(request))
+    if request.method == "DELETE":
+        own.delete()
+        return Response(status=204)
+    row = own.values_list("shapes", "propagation__job__finished_at", "propagation__job__message").first()
+    shapes, ended, message = row or ([], None, "")
+    failure = (message or "Tracking was cancelled.") if shapes is None and ended else ""
+    return Response({"pending": shapes is None and not ended, "shapes": shapes or [], "failure": failure})
