@@ -49,7 +49,9 @@ def union(many: Sequence[str], height: int, width: int) -> str:
 
 def overlap(first: Sequence[str], second: Sequence[str], height: int, width: int) -> tuple[int, int, int]:
     """The pixels in the union of `first`, in that of `second`, and in both, without decoding."""
-    one, other, either = (area(union(many, height, width), height, width) for many in (first, second, [*first, *second]))
+    one, other, either = (
+        area(union(many, height, width), height, width) for many in (first, second, [*first, *second])
+    )
     return one, other, one + other - either
 
 

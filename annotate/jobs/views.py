@@ -8,6 +8,8 @@ from annotate.jobs.models import Job
 from annotate.studies.access import fetch, study_for
 from annotate.studies.models import Role
 
+_UNREMARKABLE = [Job.State.QUEUED, Job.State.RUNNING, Job.State.DONE]
+
 
 def job_for(request: HttpRequest, pk: int) -> Job:
     """A job's message and result may name files, so they reach only admins and whoever started it."""
@@ -20,7 +22,7 @@ def _started(request: HttpRequest, pk: int) -> bool:
 
 def jobs(request: HttpRequest, slug: str) -> HttpResponse:
     study = study_for(request, slug, Role.ADMIN)
-    listed = study.jobs.exclude(queue=Job.Queue.INTERACTIVE, state=Job.State.DONE).select_related("started_by")
+    listed = study.jobs.exclude(queue=Job.Queue.INTERACTIVE, state__in=_UNREMARKABLE).select_related("started_by")
     page = Paginator(listed.defer("result", "arguments").order_by("-finished_at", "-pk"), 50).get_page(
         request.GET.get("page")
     )

@@ -5,8 +5,14 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
+from mlcore.sam import variants
+
 MOST_LABELS = 254
 """An index map has one byte a pixel: 0 is the background, and other tools read 255 as "ignore"."""
+
+
+def encoders() -> dict[str, str]:
+    return {name: variant.title for name, variant in variants.VARIANTS.items()}
 
 
 class Role(models.IntegerChoices):
@@ -26,7 +32,7 @@ class Study(models.Model):
     name = models.CharField(max_length=120)
     modality = models.CharField(max_length=12, choices=Modality, default=Modality.ENDOSCOPY)
     synthetic = models.BooleanField(default=False)
-    encoder = models.CharField("SAM model", max_length=40, default="sam2.1-tiny-512")
+    encoder = models.CharField("SAM model", max_length=40, default=variants.DEFAULT, choices=encoders)
     allow_self_review = models.BooleanField(
         "Reviewers may approve their own tracings", default=False, help_text="A lab of one needs this."
     )
@@ -103,12 +109,24 @@ class Attribute(models.Model):
         constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_attribute_per_name")]
 
 
+class Example(models.Model):
+    """A picture in the protocol."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="examples")
+    picture = models.FileField(max_length=200)
+    caption = models.CharField(max_length=200)
+
+    class Meta:
+        ordering = ["id"]
+
+
 class Protocol(models.Model):
     """One version of the study's tracing instructions."""
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="protocols")
     version = models.PositiveIntegerField()
     text = models.TextField(max_length=50_000)
+    examples = models.ManyToManyField(Example, related_name="+")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 

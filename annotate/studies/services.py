@@ -1,31 +1,27 @@
 """Setting a study up."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import Max
 from django.utils.text import slugify
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
-from annotate.studies.models import MOST_LABELS, Label, Membership, Protocol, Role, Study
+from annotate.studies import protocols
+from annotate.studies.models import MOST_LABELS, Label, Membership, Role, Study
 from mlcore.errors import Refusal
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ["#f0e442", "#56b4e9", "#009e73", "#cc79a7", "#e69f00", "#0072b2", "#d55e00", "#ffffff"]
-DEFAULT_PROTOCOL = """\
-- Trace every object of every label that you can see in the frame.
-- **Stone:** follow the visible edge. Leave out the laser fibre, basket, bubbles and dust.
-- **Papilla:** trace the whole papilla, including what lies under its plaques and plugs.
-- **Plaque** is white and lies under the surface. A **plug** is yellow and stands out of a duct.
-- Use *Nothing here* when the view is clear and holds none of these. Use *Unusable* when you cannot tell.
-"""
 
 
 @transaction.atomic
-def create_study(*, name: str, by: User | None = None, slug: str = "", synthetic: bool = False) -> Study:
+def create_study(*, name: str, by: User | None = None, slug: str = "", **settings: Any) -> Study:
     slug = slug or _slug(name)
     if len(name) > 120:
         raise Refusal("A study's name has at most 120 characters.")
-    study, created = Study.objects.get_or_create(slug=slug, defaults={"name": name, "synthetic": synthetic})
+    study, created = Study.objects.get_or_create(slug=slug, defaults={"name": name, **settings})
     if not created:
         raise Refusal(f'A study with the short name "{slug}" exists already.')
     stone = add_label(study=study, name="stone", is_stone=True)
@@ -35,7 +31,7 @@ def create_study(*, name: str, by: User | None = None, slug: str = "", synthetic
     # A stone lies in front of the tissue.
     stone.order = plug.order + 1
     stone.save(update_fields=["order"])
-    revise_protocol(study=study, text=DEFAULT_PROTOCOL, by=by)
+    protocols.revise(study=study, text=protocols.DEFAULT_TEXT, by=by)
     if by:
         Membership.objects.create(study=study, user=by, role=Role.ADMIN)
     audit.record("created", study, by=by, study_id=study.pk)
@@ -56,31 +52,72 @@ def find_study(name: str, *, create: bool = False) -> Study:
 @transaction.atomic
 def add_label(*, study: Study, name: str, is_stone: bool = False, within: Label | None = None) -> Label:
     _lock(study)
-    name = name.strip()
-    if not 0 < len(name) <= 40:
-        raise Refusal("A label's name has 1 to 40 characters.")
-    if study.labels.filter(name__iexact=name).exists():
-        raise Refusal(f'The study has a label "{name}" already.')
     last = study.labels.aggregate(index=Max("index", default=0), order=Max("order", default=0))
     if last["index"] >= MOST_LABELS:
         raise Refusal(f"A study has at most {MOST_LABELS} labels.")
-    return study.labels.create(
-        name=name,
+    label = Label(
+        study=study,
+        name=name.strip(),
         index=last["index"] + 1,
         order=last["order"] + 1,
         colour=COLOURS[last["index"] % len(COLOURS)],
         is_stone=is_stone,
         within=within,
     )
+    _check_label(label)
+    label.save()
+    return label
 
 
 @transaction.atomic
-def revise_protocol(*, study: Study, text: str, by: User | None) -> Protocol:
-    _lock(study)
-    current = study.protocols.order_by("version").last()
-    if current and current.text == text:
-        return current
-    return study.protocols.create(version=current.version + 1 if current else 1, text=text, author=by)
+def change_study(*, study: Study, by: User, **settings: Any) -> None:
+    if settings.get("encoder", study.encoder) != study.encoder and study.frames.exists():
+        raise Refusal("The SAM model cannot change once the study has frames, because everything learnt rests on it.")
+    Study.objects.filter(pk=study.pk).update(**settings)
+    study.refresh_from_db()
+    audit.record("changed", study, by=by, study_id=study.pk)
+
+
+@transaction.atomic
+def change_label(*, label: Label, by: User, **fields: Any) -> None:
+    _lock(label.study)
+    for name, value in fields.items():
+        setattr(label, name, value)
+    _check_label(label)
+    label.save()
+    audit.record("changed", label, by=by, study_id=label.study_id)
+
+
+@transaction.atomic
+def remove_label(*, label: Label, by: User) -> None:
+    _lock(label.study)
+    if label.shapes.exists() or label.study.tracings.filter(revisions__complete_labels__contains=[label.pk]).exists():
+        raise Refusal(f'Frames have been traced with "{label.name}", so it stays. You can rename it.')
+    audit.record("removed", label, by=by, study_id=label.study_id)
+    label.delete()
+
+
+@transaction.atomic
+def change_role(*, membership: Membership, role: Role | None, by: User) -> None:
+    """No role removes the member. Their tracings stay."""
+    if membership.user_id == by.pk:
+        raise Refusal("Another admin must change your own role, so that the study always has an admin.")
+    audit.record("changed" if role else "removed", membership, by=by, study_id=membership.study_id)
+    if role:
+        membership.role = role
+        membership.save()
+    else:
+        membership.delete()
+
+
+def _check_label(label: Label) -> None:
+    if not 0 < len(label.name) <= 40:
+        raise Refusal("A label's name has 1 to 40 characters.")
+    others = label.study.labels.exclude(pk=label.pk)
+    if others.filter(name__iexact=label.name).exists():
+        raise Refusal(f'The study has a label "{label.name}" already.')
+    if label.within_id and not others.filter(pk=label.within_id).exists():
+        raise Refusal("A label can lie only on another label of the same study.")
 
 
 def _lock(study: Study) -> None:

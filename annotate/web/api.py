@@ -15,6 +15,6 @@ class Pages(CursorPagination):
 
 
 def validated(serializer: type[BaseSerializer[Any]], request: Request) -> dict[str, Any]:
-    given = serializer(data=request.data)
+    given = serializer(data=request.data, partial=request.method == "PATCH")
     given.is_valid(raise_exception=True)
     return given.validated_data

@@ -22,6 +22,7 @@ _TABS = [
     ("Export", "exports", Role.ADMIN),
     ("Jobs", "jobs", Role.ADMIN),
     ("Protocol", "protocol", Role.TRACER),
+    ("People", "people", Role.ADMIN),
     ("Settings", "settings", Role.ADMIN),
 ]
 

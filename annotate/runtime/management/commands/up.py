@@ -15,6 +15,7 @@ from annotate.jobs import broker
 from annotate.runtime import home, postgres, processes
 from annotate.runtime.command import ProductCommand, Result
 from mlcore.errors import Refusal
+from mlcore.sam.variants import variant
 
 SECONDS_TO_START = 120
 
@@ -30,6 +31,7 @@ class Command(ProductCommand):
     def run(self, **options: Any) -> Result:
         host, port = options["host"], options["port"]
         _check_free(host, port)
+        self._fetch_weights()
         if options["demo"]:
             from annotate.imports.demo import add_demo_study
 
@@ -53,6 +55,13 @@ class Command(ProductCommand):
 
     def describe(self, result: Result) -> str:
         return "Lithotrace has stopped."
+
+    def _fetch_weights(self) -> None:
+        try:
+            variant().weights_file()
+        except Refusal as refusal:
+            # Hand tools, review and export work without SAM.
+            self.stderr.write(str(refusal))
 
     def _announce(self, address: str, *, as_json: bool) -> None:
         path = invite_first_admin()

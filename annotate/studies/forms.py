@@ -1,0 +1,55 @@
+from typing import Any
+
+from django import forms
+
+from annotate.studies.models import Example, Label, Protocol, Role, Study
+
+
+class StudyForm(forms.ModelForm[Study]):
+    class Meta:
+        model = Study
+        fields = ["name", "allow_self_review", "double_read_percent", "encoder"]
+        help_texts = {"encoder": "The default is the fastest. It cannot change once the study has frames."}
+
+
+class LabelForm(forms.ModelForm[Label]):
+    class Meta:
+        model = Label
+        fields = ["name", "colour", "order", "within", "is_stone"]
+        widgets = {"colour": forms.ColorInput}
+
+    def __init__(self, data: Any, *, instance: Label) -> None:
+        super().__init__(data, instance=instance, prefix=f"label-{instance.pk}")
+        others = instance.study.labels.exclude(pk=instance.pk)
+        self.fields["within"] = forms.ModelChoiceField(others, required=False, empty_label="Nothing", label="Lies on")
+        for field in self.fields.values():
+            field.widget.attrs["aria-label"] = f"{field.label} ({instance.name})"
+
+
+class RoleForm(forms.Form):
+    role = forms.TypedChoiceField(choices=Role.choices, coerce=lambda value: Role(int(value)))
+
+
+class ProtocolForm(forms.Form):
+    text = forms.CharField(max_length=50_000, widget=forms.Textarea({"rows": 12}), help_text="Written in Markdown.")
+    picture = forms.FileField(
+        label="Add an example picture",
+        required=False,
+        help_text="Every member of the study sees it, so it must show no name or date.",
+    )
+    caption = forms.CharField(label="Its caption", max_length=200, required=False)
+
+    def __init__(self, *arguments: Any, protocol: Protocol) -> None:
+        super().__init__(*arguments, initial={"text": protocol.text})
+        if (examples := protocol.examples.all()).exists():
+            self.fields["without"] = _ExamplesField(
+                examples, label="Remove examples", required=False, widget=forms.CheckboxSelectMultiple
+            )
+
+    def clean_text(self) -> str:
+        return self.cleaned_data["text"].replace("\r\n", "\n") + "\n"
+
+
+class _ExamplesField(forms.ModelMultipleChoiceField[Example]):
+    def label_from_instance(self, obj: Example) -> str:
+        return obj.caption or "No caption"
