@@ -66,8 +66,9 @@ def _json_bytes(path: Path) -> Iterator[Any]:
         except UnicodeError:
             raise Refusal("It is not Unicode text. Save it as UTF-8.") from None
         except (ijson.JSONError, ArithmeticError, SystemError) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise Refusal(f"It is not valid JSON ({cause}). Export it again.") from None
+            cause, _, context = str(error).partition("\n")
+            near = " ".join(context.partition("(right here)")[0].split())
+            raise Refusal(f"It is not valid JSON ({cause.rstrip('.')}){f' near: {near}' if near else '.'}") from None
 
 
 def xml_children(path: Path) -> Iterator[Element]:

@@ -9,7 +9,7 @@ from PIL import ImageColor
 
 from mlcore.errors import Refusal
 from mlcore.formats.limits import MOST_TABLE_BYTES, check_bytes
-from mlcore.formats.sheets import named
+from mlcore.formats.sheets import UNNAMED, named
 from mlcore.tables import column_key, read_table
 
 NAME_LISTS = ("label_names.txt", "class_names.txt", "classes.txt", "obj.names", "labels.txt")
@@ -75,7 +75,12 @@ def _rows(path: Path) -> Iterator[Entry]:
         shade = cells[colour] if colour is not None else " ".join(cells[column] for column in channels).strip()
         try:
             index, rank = (None if column is None else _whole(cells[column]) for column in (value, order))
-            yield Entry(named(cells[name]), index, _colour(shade) if shade else None, rank)
+            yield Entry(
+                named(cells[name] or f"{UNNAMED}{shade if index is None else index}"),
+                index,
+                _colour(shade) if shade else None,
+                rank,
+            )
         except ValueError:
             raise Refusal(
                 f"Row {number} has a value that is not a whole number, or a colour that is not one."
@@ -100,7 +105,9 @@ def _lines(text: str) -> Legend:
 
 
 def _whole(text: str) -> int:
-    return int(re.sub(r"[.,]0*$", "", text))
+    if not (number := float(text.replace(",", "."))).is_integer():
+        raise ValueError(text)
+    return int(number)
 
 
 def _colour(text: str) -> int:

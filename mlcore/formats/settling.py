@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mlcore import masks
 from mlcore.formats.legends import is_background
-from mlcore.formats.sheets import ANY_LABEL, UNNAMED, Omission, Shape
+from mlcore.formats.sheets import ANY_LABEL, UNNAMED, Shape
 
 BACKGROUND = 0
 """In place of a label's index: the name marks pixels that belong to no label."""
@@ -20,7 +20,7 @@ class Settled:
 
 def settle(
     shapes: Sequence[Shape],
-    omissions: Sequence[Omission],
+    omitted: Collection[str],
     traced: Collection[str],
     *,
     labels: Mapping[str, int],
@@ -47,7 +47,7 @@ def settle(
         if flip:
             counts = masks.encode(masks.decode(counts, *size)[::-1])
         settled.append((index, replace(shape, mask=counts)))
-    lost = {omission.label for omission in omissions} | {shape.label for shape in shapes if shape.label not in labels}
+    lost = set(omitted) | {shape.label for shape in shapes if shape.label not in labels}
     if any(_could_be_anything(name, labels) for name in lost):
         return Settled(settled, frozenset())
     complete = {labels.get(name) for name in traced} - {labels.get(name) for name in lost}

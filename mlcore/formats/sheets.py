@@ -17,7 +17,7 @@ from mlcore.formats.geometry import Drawing
 from mlcore.formats.limits import MOST_SHAPES, check_size
 
 UNNAMED = "#"
-"""Starts the stand-in for a name that the file does not give: "#2" for a mask's value, "#ff0000" for its colour."""
+"""Starts the stand-in for a name that the file does not give: "#2" for a mask's value, "#colour ff0000"."""
 ANY_LABEL = "*"
 """Stands for the label of something that could belong to any of them."""
 
@@ -65,9 +65,11 @@ class Source:
     """Other files that belong to it and are not pictures."""
     embedded: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
     """Pictures that exist only inside it."""
+    has_many: bool = False
+    """It is a whole export, rather than the file of one picture or volume."""
 
     def sheets(self) -> Iterator[Sheet]:
-        with explained(f"It is not laid out as {self.format} should be."):
+        with explained(f"Its content does not follow its format ({self.format})."):
             yield from self.read()
 
 
@@ -118,6 +120,14 @@ def named(label: object) -> str:
     """Text from a file, made fit to store and to show."""
     text = " ".join(str("" if label is None else label).split())[:300]
     return "".join(filter(str.isprintable, text)) or UNNAMED
+
+
+def shown(name: str) -> str:
+    """A name, or what stands in for it, as a person would say it."""
+    if name in (UNNAMED, ANY_LABEL):
+        return "no label"
+    stand_in = name.removeprefix(UNNAMED)
+    return f"value {stand_in}" if name != stand_in and stand_in.isdigit() else stand_in
 
 
 def stated_size(height: object, width: object) -> tuple[int, int] | None:

@@ -21,7 +21,7 @@ def find(tree: Tree) -> Iterator[Source]:
         if not document.is_list and {"images", "categories"} <= document.keys:
             maps = _panoptic_maps(tree, name, document)
             paths = {file: tree.files[found] for file, found in maps.items()}
-            yield Source("COCO", name, partial(_read, document, paths), tuple(maps.values()))
+            yield Source("COCO", name, partial(_read, document, paths), tuple(maps.values()), has_many=True)
 
 
 def _panoptic_maps(tree: Tree, name: str, document: Json) -> dict[str, str]:
@@ -98,7 +98,7 @@ def _draw(segmentation: Any, height: int, width: int) -> str:
     if isinstance(segmentation, list):
         parts = segmentation if isinstance(segmentation[0], list) else [segmentation]
         return geometry.fill([geometry.points(part) for part in parts], height, width)
-    if list(segmentation["size"]) != [height, width]:
+    if stated_size(*segmentation["size"]) != (height, width):
         raise Refusal(f"its mask's size is {segmentation['size']}, not the picture's [{height}, {width}]")
     counts = segmentation["counts"]
     if not isinstance(counts, str):

@@ -24,7 +24,7 @@ def find(tree: Tree) -> Iterator[Source]:
             continue
         try:
             if any(child.tag in ("image", "track") and child.attrib for child in xml_children(tree.files[name])):
-                yield Source("CVAT XML", name, partial(_read, tree.files[name]))
+                yield Source("CVAT XML", name, partial(_read, tree.files[name]), has_many=True)
         except Refusal as refusal:
             if name.lower().endswith(".xml"):
                 yield Source("XML", name, refusing(str(refusal)))

@@ -23,7 +23,7 @@ _GEOMETRY = ("points", "rle", "x")
 def find(tree: Tree) -> Iterator[Source]:
     for name, document in tree.json():
         if document.keys & {"annotations", "completions"} and document.keys & {"data", "id", "file_upload"}:
-            yield Source("Label Studio JSON", name, partial(_read, name, document))
+            yield Source("Label Studio JSON", name, partial(_read, name, document), has_many=document.is_list)
         elif {"annotation_id", "annotator"} <= document.keys:
             yield Source(
                 "Label Studio JSON", name, refusing("This is Label Studio's JSON-MIN. Export as JSON instead.")

@@ -18,7 +18,7 @@ from mlcore.formats.limits import MOST_SHAPES, MOST_VALUES, MOST_WHOLE_FILE_BYTE
 from mlcore.formats.sheets import ANY_LABEL, UNNAMED, Mark, Sheet, Source
 from mlcore.formats.tree import PICTURE_SUFFIXES, Tree
 
-FORMAT = "a mask"
+FORMAT = "mask picture"
 
 _WORD = r"(?:masks?|labels|annotations|gt|ground[ _-]?truth|segmentationclass)"
 _MASK_FOLDER = re.compile(rf"(?:(.*)[ _-])?{_WORD}|masks?[ _-](.*)", re.I)

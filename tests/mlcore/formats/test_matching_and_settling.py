@@ -4,7 +4,7 @@ import pytest
 from mlcore import masks
 from mlcore.formats.matching import Pictures
 from mlcore.formats.settling import BACKGROUND, settle
-from mlcore.formats.sheets import Omission, Shape, Sheet
+from mlcore.formats.sheets import Shape, Sheet
 
 PICTURES = Pictures(["p1/images/1.jpg", "p2/images/1.jpg", "p2/images/2.jpg", "Néph.v2.PNG", "x.jpg", "x.png", "1.2.3"])
 
@@ -54,8 +54,8 @@ def test_flipping():
 @pytest.mark.parametrize(
     ("shapes", "omissions", "traced"),
     [
-        ([], [Omission("plaque", "it is a box")], {2}),
-        ([], [Omission("*", "a region to ignore")], set()),
+        ([], ["plaque"], {2}),
+        ([], ["*"], set()),
         ([shape("#7", 0)], [], set()),
         ([shape("guide wire", 0)], [], {2, 3}),
     ],

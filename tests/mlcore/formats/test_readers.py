@@ -34,6 +34,7 @@ def test_json_in_any_unicode_form(tmp_path, encoding):
     ("name", "content", "cause"),
     [
         ("a.json", '{"images": [', "not valid JSON"),
+        ("a.json", '{"area": NaN}', "near: .*NaN"),
         ("a.json", "[" * 100_000, "nested"),
         ("a.json", '{"images": [], "categories": [{"id": 1}], "annotations": []}', "'name' is missing"),
         ("a.json", '[{"annotation_id": 1, "annotator": 1}]', "JSON-MIN"),
@@ -41,7 +42,7 @@ def test_json_in_any_unicode_form(tmp_path, encoding):
         ("a.xml", "<a>" * 1000, "nested"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotations>&b;</annotations>', "entities"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_broken_file_names_its_cause(tmp_path, name, content, cause):
     with pytest.raises(Refusal, match=cause):
@@ -64,6 +65,12 @@ def test_a_bad_coco_shape_is_left_out_alone(tmp_path, segmentation, cause):
     path = put(tmp_path, "a.json", coco({"a.png": (SIZE, [("stone", segmentation), ("stone", square(0, 0, 4))])}))
     shapes, ((label, said),) = drawn(sheets_in(path)[0])
     assert (len(shapes), label) == (1, "stone") and cause in said
+
+
+def test_coco_numbers_may_be_text(tmp_path):
+    runs = {"size": ["20", "40"], "counts": ["0", "20", "780"]}
+    path = put(tmp_path, "a.json", coco({"a.png": (("20", "40"), [("stone", runs)])}))
+    assert areas(sheets_in(path)[0]) == [("stone", 20)]
 
 
 def test_coco_parts_are_one_shape(tmp_path):

@@ -1,0 +1,88 @@
+"""What an export says about patients, procedures and specimens, with the names that people typed kept back."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+
+from annotate.cases.models import Frame, Procedure, Specimen
+from annotate.labs.classes import specimen_classes
+from annotate.studies.models import Study
+
+FRAME_COLUMNS = ("patient", "split", "procedure", "specimen", "side", "scope", "site", "composition", "class")
+SPECIMEN_COLUMNS = (
+    *("patient", "split", "procedure", "specimen", "composition", "class"),
+    *("surface type", "section type", "age", "bmi", "stone size", "density"),
+)
+_OLDEST_AGE = 90
+"""Greater ages are rare enough to point to a person."""
+
+
+class Cases:
+    def __init__(self, study: Study, *, source_names: bool) -> None:
+        self._source_names = source_names
+        self._procedures = Procedure.objects.filter(patient__study=study).select_related("patient").in_bulk()
+        self._specimens = Specimen.objects.filter(procedure__patient__study=study).in_bulk()
+        self._classes = specimen_classes(study)
+        self._procedures_of = _grouped((row.patient_id, pk) for pk, row in self._procedures.items())
+        self._specimens_of = _grouped((row.procedure_id, pk) for pk, row in self._specimens.items())
+        sites = dict.fromkeys(self._procedures[pk].site for pk in sorted(self._procedures) if self._procedures[pk].site)
+        self._sites = {site: site if source_names else f"site {number}" for number, site in enumerate(sites, 1)}
+        self._stems: set[str] = set()
+
+    def stem(self, frame: Frame) -> str:
+        """A file name that no other frame of the export has."""
+        if not self._source_names:
+            return f"frame{frame.pk:07}"
+        stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", PurePosixPath(frame.recording.source_name).stem).strip(". ")
+        stem = stem.encode()[:180].decode(errors="ignore") or "frame"
+        if frame.recording.moving or frame.time_ms:
+            stem += f"_{frame.time_ms:08}"
+        while stem.casefold() in self._stems:
+            stem += f"_{frame.pk}"
+        self._stems.add(stem.casefold())
+        return stem
+
+    def specimen_of(self, frame: Frame, named: Iterable[int | None]) -> set[int | None]:
+        """The specimens that a frame shows, from those that its stones name. None is one that is not known."""
+        own = self._specimens_of[frame.recording.procedure_id]
+        usual = frame.recording.specimen_id or (own[0] if len(own) == 1 else None)
+        return {specimen or usual for specimen in named} or {usual}
+
+    def describe(self, procedure_id: int, specimen_id: int | None) -> dict[str, object]:
+        """The cells for both tables."""
+        procedure = self._procedures[procedure_id]
+        cells: dict[str, object] = {
+            "patient": procedure.patient.code,
+            "split": procedure.patient.split,
+            "procedure": self._name(procedure, self._procedures_of[procedure.patient_id]),
+            "side": procedure.side,
+            "scope": procedure.scope,
+            "site": self._sites.get(procedure.site),
+            "age": procedure.age and min(procedure.age, _OLDEST_AGE),
+            "bmi": procedure.bmi,
+        }
+        if specimen := self._specimens.get(specimen_id):
+            cells["specimen"] = self._name(specimen, self._specimens_of[specimen.procedure_id])
+            cells |= {"stone size": specimen.size_mm, "density": specimen.density_hu}
+        if specimen and (result := self._classes.get(specimen.pk)):
+            cells |= {"composition": result.composition.text(), "class": result.name}
+            cells |= {f"{place} type": result.composition.codes(place) for place in ("surface", "section")}
+        return cells
+
+    def lab_results(self) -> Iterator[dict[str, object]]:
+        for pk in sorted(self._classes.keys() & self._specimens.keys()):
+            yield self.describe(self._specimens[pk].procedure_id, pk)
+
+    def _name(self, row: Procedure | Specimen, siblings: list[int]) -> str:
+        """People name these after dates and accession numbers, so they are numbered instead."""
+        if self._source_names:
+            return row.name
+        return str(siblings.index(row.pk) + 1) if len(siblings) > 1 else ""
+
+
+def _grouped(pairs: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    groups = defaultdict(list)
+    for parent, child in sorted(pairs):
+        groups[parent].append(child)
+    return groups

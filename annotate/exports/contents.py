@@ -1,0 +1,162 @@
+"""Writes a study's ground truth into a folder, a few frames at a time."""
+
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from annotate.cases.models import Frame, Patient
+from annotate.exports.cases import FRAME_COLUMNS, SPECIMEN_COLUMNS, Cases
+from annotate.studies.models import Study
+from annotate.tracing.models import Revision, Shape
+from mlcore.errors import Refusal
+from mlcore.formats.writers import WRITERS
+from mlcore.formats.writing import Label, Losses, Outline, TracedFrame, join_names
+from mlcore.tables import write_csv
+
+Progress = Callable[[int, int, str], None]
+
+_FRAMES_AT_ONCE = 250
+_COLUMNS = (
+    "file",
+    *FRAME_COLUMNS,
+    "view",
+    "width",
+    "height",
+    "recording",
+    "time_ms",
+    "traced_labels",
+    "unknown_labels",
+)
+_SPECIMENS = "A frame's stones belong to different specimens, so frames.csv gives it no specimen or composition."
+_PAPILLAE = "Which papilla a shape lies on is not exported."
+
+
+class Contents:
+    def __init__(self, study: Study, format: str, *, source_names: bool) -> None:
+        self._study, self._format, self._source_names = study, format, source_names
+        # Later work could name a label or a patient that is not among those read here.
+        self._tracings = study.tracings.ground_truth().filter(head__created_at__lte=timezone.now())
+        self._cases = Cases(study, source_names=source_names)
+        labels = list(study.labels.all())
+        self._labels = {label.pk: Label(label.index, label.name, label.colour, label.order) for label in labels}
+        self._stones = {label.pk for label in labels if label.is_stone}
+        self._losses = Losses()
+        self._counts = Counter[tuple[str, object]]()
+        self._patients: dict[str, set[int]] = defaultdict(set)
+        self.pixel_hashes: dict[int, str] = {}
+        """Of the frames that were written, by id."""
+
+    def write(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        if not (total := self._tracings.count()):
+            raise Refusal("There is nothing to export: no tracing is approved on a recording with confirmed blanking.")
+        writer, labels = WRITERS[self._format], list(self._labels.values())
+        columns = (*_COLUMNS, "source_name") if self._source_names else _COLUMNS
+        if writer.WITH_PICTURES:
+            (folder / "images").mkdir()
+
+        def frames(table: TextIO) -> Iterator[TracedFrame]:
+            for done, (frame, head, shapes) in enumerate(self._approved()):
+                progress(done, total, "Writing frames")
+                traced, cells = self._describe(frame, head, shapes)
+                if writer.WITH_PICTURES:
+                    with frame.picture.open("rb") as stored, (folder / "images" / traced.file).open("wb") as copy:
+                        shutil.copyfileobj(stored, copy)
+                write_csv(table, _cells(cells, columns), [])  # a header is a row like any other
+                yield traced
+
+        with _table(folder / "frames.csv") as table:
+            write_csv(table, columns, [])
+            self._losses.update(writer.write(folder, labels, frames(table)))
+        with _table(folder / "labels.csv") as table:
+            write_csv(table, Label._fields, labels)
+        with _table(folder / "lab_results.csv") as table:
+            write_csv(table, SPECIMEN_COLUMNS, (_cells(row, SPECIMEN_COLUMNS) for row in self._cases.lab_results()))
+        summary = self._summary()
+        (folder / "datasheet.md").write_text(self._datasheet(summary), "utf-8")
+        return summary
+
+    def _approved(self) -> Iterator[tuple[Frame, Revision, list[Shape]]]:
+        tracings = self._tracings.select_related("frame__recording", "head").defer("prefill", "frame__vector")
+        last = 0
+        while page := list(tracings.filter(frame__gt=last).order_by("frame_id")[:_FRAMES_AT_ONCE]):
+            shapes = defaultdict(list)
+            links = Revision.shapes.through.objects.filter(revision__in=[tracing.head_id for tracing in page])
+            for link in links.select_related("shape").order_by("shape__number"):
+                shapes[link.revision_id].append(link.shape)
+            for tracing in page:
+                assert tracing.head
+                yield tracing.frame, tracing.head, shapes[tracing.head.pk]
+            last = page[-1].frame_id
+
+    def _describe(self, frame: Frame, head: Revision, shapes: list[Shape]) -> tuple[TracedFrame, dict[str, object]]:
+        stones = [shape for shape in shapes if shape.label_id in self._stones]
+        specimens = self._cases.specimen_of(frame, (shape.specimen_id for shape in stones))
+        views = {shape.view for shape in stones}
+        cells = self._cases.describe(frame.recording.procedure_id, _only(specimens))
+        split = str(cells["split"])
+        outlines = [Outline(self._labels[shape.label_id], shape.mask, shape.view) for shape in shapes]
+        unknown = [label for pk, label in self._labels.items() if pk not in head.complete_labels]
+        traced = TracedFrame(self._cases.stem(frame), frame.height, frame.width, outlines, unknown, split)
+        cells |= {
+            "file": traced.file,
+            "view": _only(views),
+            "width": frame.width,
+            "height": frame.height,
+            "recording": frame.recording_id,
+            "time_ms": frame.time_ms,
+            "traced_labels": join_names(label.name for label in self._labels.values() if label not in unknown),
+            "unknown_labels": join_names(label.name for label in unknown),
+            "source_name": frame.recording.source_name,
+        }
+        self.pixel_hashes[frame.pk] = frame.pixel_hash
+        self._patients[split].add(frame.patient_id)
+        self._losses += Losses({_SPECIMENS: len(specimens) > 1, _PAPILLAE: any(one.papilla_id for one in shapes)})
+        self._counts.update([("split", split), ("empty", not shapes), *(("unknown", label) for label in unknown)])
+        self._counts.update(("label", outline.label) for outline in outlines)
+        self._counts.update(("origin", shape.origin) for shape in shapes)
+        return traced, cells
+
+    def _summary(self) -> dict[str, Any]:
+        return {
+            "format": self._format,
+            "frames": len(self.pixel_hashes),
+            "empty_frames": self._counts["empty", True],
+            "shapes": sum(self._counts["label", label] for label in self._labels.values()),
+            "patients": sum(map(len, self._patients.values())),
+            "splits": {
+                split: {"patients": len(self._patients[split]), "frames": self._counts["split", split]}
+                for split in Patient.Split.values
+            },
+            "unconfirmed_frames": self._study.tracings.approved().filter(frame__recording__confirmed_at=None).count(),
+            "losses": [{"what": what, "frames": frames} for what, frames in self._losses.items()],
+        }
+
+    def _datasheet(self, summary: dict[str, Any]) -> str:
+        counts = self._counts
+        context = {
+            **summary,
+            "study": self._study,
+            "writer": WRITERS[self._format],
+            "source_names": self._source_names,
+            "labels": [(label, counts["label", label], counts["unknown", label]) for label in self._labels.values()],
+            "origins": [(name, counts["origin", name]) for name in Shape.Origin.values if counts["origin", name]],
+            "unusable": self._study.tracings.approved().filter(head__outcome="unusable").count(),
+        }
+        return render_to_string("exports/datasheet.md", context)
+
+
+def _only(values: set[Any]) -> Any:
+    return next(iter(values)) if len(values) == 1 else None
+
+
+def _table(path: Path) -> TextIO:
+    return path.open("w", newline="", encoding="utf-8")
+
+
+def _cells(row: Mapping[str, object], columns: Sequence[str]) -> list[Any]:
+    return [row.get(column) for column in columns]

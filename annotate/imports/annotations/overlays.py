@@ -1,0 +1,26 @@
+"""Pictures of what accepting would store."""
+
+import cv2
+import numpy as np
+from PIL import ImageColor
+
+from annotate.cases.models import Frame
+from annotate.imports.annotations.outcomes import Outcome
+from mlcore import masks
+
+_LONGEST_SIDE = 800
+
+
+def overlay(frame: Frame, outcome: Outcome) -> bytes:
+    """A JPEG of the frame, with each shape tinted and outlined in its label's colour."""
+    scale = _LONGEST_SIDE / max(frame.width, frame.height)
+    size = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
+    picture = cv2.resize(frame.pixels(), size, interpolation=cv2.INTER_AREA)
+    for label, shape in sorted(outcome.shapes, key=lambda pair: pair[0].order):
+        colour = ImageColor.getrgb(label.colour)
+        mask = masks.decode(shape.mask, frame.height, frame.width).view(np.uint8)
+        mask = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        tinted = cv2.transform(picture, np.column_stack([0.75 * np.eye(3), 0.25 * np.array(colour)]))
+        cv2.copyTo(tinted, mask, picture)
+        cv2.drawContours(picture, cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour, 2)
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
