@@ -3,6 +3,7 @@
 import json
 import struct
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
@@ -102,3 +103,15 @@ def label_studio_task(image, size, *values, **annotation):
         for n, value in enumerate(values)
     ]
     return {"id": 1, "data": {"image": image}, "annotations": [{"result": results, **annotation}]}
+
+
+def tracings_of(study):
+    """{source stem: (sorted (label, area) pairs, sorted names of the complete labels)} for the ground truth."""
+    names = dict(study.labels.values_list("pk", "name"))
+    return {
+        Path(tracing.frame.recording.source_name).stem: (
+            sorted((names[shape.label_id], shape.area) for shape in tracing.head.shapes.all()),
+            sorted(names[pk] for pk in tracing.head.complete_labels),
+        )
+        for tracing in study.tracings.ground_truth()
+    }

@@ -39,9 +39,9 @@ class Found:
         return wanted
 
 
-def find(files: Mapping[str, Path]) -> Found:
-    """`files` are local files by their POSIX names within the import. Nothing is drawn yet."""
-    tree, sources = Tree(files), list[Source]()
+def find(files: Mapping[str, Path], root: str = "") -> Found:
+    """`files` are local files by their POSIX names within a folder called `root`. Nothing is drawn yet."""
+    tree, sources = Tree(files, root), list[Source]()
     for reader in READERS:
         recognised = list(reader.find(tree))
         tree.taken.update(name for source in recognised for name in (source.name, *source.companions))

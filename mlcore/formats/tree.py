@@ -14,8 +14,8 @@ _NOT_PICTURES = (".csv", ".json", ".obj", ".txt", ".xml")
 
 
 class Tree:
-    def __init__(self, files: Mapping[str, Path]) -> None:
-        self.files = files
+    def __init__(self, files: Mapping[str, Path], root: str) -> None:
+        self.files, self._root = files, root
         self.taken: set[str] = set()
         """Names that a reader has recognised. The readers after it do not see them."""
         self._heads: dict[str, bytes] = {}
@@ -33,6 +33,10 @@ class Tree:
     def opens_with(self, name: str, *starts: bytes) -> bool:
         """Whether the first character that is not white space or a byte-order mark is one of these."""
         return self.head(name).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(starts)
+
+    def folders(self, name: str) -> tuple[str, ...]:
+        """The folders that a file lies in. At the top, that is the one that was imported."""
+        return PurePosixPath(name).parent.parts or (self._root,)
 
     def inside(self, folder: PurePosixPath) -> Mapping[str, str]:
         """The names of a folder's own files, by their last part in lower case."""

@@ -53,12 +53,14 @@ def _masks(tree: Tree) -> Iterator[tuple[PurePosixPath, str | None, str]]:
         if path.suffix.lower() not in PICTURE_SUFFIXES:
             continue
         # The nearest folder decides, so that "annotations/images" holds pictures.
-        telling = [part for part in path.parent.parts if _MASK_FOLDER.fullmatch(part) or part.lower() == "images"]
+        telling = [part for part in tree.folders(str(path)) if _MASK_FOLDER.fullmatch(part) or part.lower() == "images"]
         folder = telling[-1] if telling and telling[-1].lower() != "images" else None
         ending = _MASK_ENDING.fullmatch(path.stem)
         if not folder and not ending:
             continue
-        is_sure = str(folder).lower() in ("mask", "masks") or (ending and tree.stems[ending[1].lower()])
+        is_sure = (folder in path.parts and str(folder).lower() in ("mask", "masks")) or (
+            ending and tree.stems[ending[1].lower()]
+        )
         if is_sure or pixels.could_be_mask(tree.files[str(path)]):
             yield path, folder, ending[1] if ending else path.stem
 

@@ -36,7 +36,7 @@ def find(tree: Tree) -> Iterator[Source]:
         path = PurePosixPath(name)
         if path.suffix.lower() != ".txt" or path.name.lower() in NAME_LISTS + _LISTS:
             continue
-        folders = [part.lower() for part in path.parent.parts]
+        folders = [part.lower() for part in tree.folders(name)]
         beside_picture = tree.stems[path.stem.lower()] and _FIRST_LINE.match(tree.head(name))
         if "labels" not in folders and not beside_picture:
             continue
