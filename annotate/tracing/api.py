@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db import transaction
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import api_view
@@ -10,9 +11,16 @@ from annotate.cases.models import Frame
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
 from annotate.tracing.models import Tracing
-from annotate.tracing.serializers import ConflictSerializer, SavedSerializer, SaveSerializer, TaskSerializer
-from annotate.tracing.services import finishing, queue, revisions
+from annotate.tracing.serializers import (
+    ConflictSerializer,
+    SavedSerializer,
+    SaveSerializer,
+    ScoreSerializer,
+    TaskSerializer,
+)
+from annotate.tracing.services import finishing, practice, queue, revisions
 from annotate.web.api import validated
+from mlcore.errors import Refusal
 
 
 class NextSerializer(serializers.Serializer[Any]):
@@ -51,15 +59,20 @@ def open_frame(request: Request, pk: int) -> Response:
 def save(request: Request, pk: int) -> Response:
     """Save the whole frame. On a stale base, both versions are kept and returned with 409."""
     tracing, given = _own(request, pk), validated(SaveSerializer, request)
-    revision = revisions.save(
-        tracing=tracing,
-        author=visitor(request),
-        base=given["base"],
-        content=SaveSerializer.content(given),
-        revision_id=given["id"],
-        active_ms=given["active_ms"],
-        clicks=given["clicks"],
-    )
+    with transaction.atomic():
+        revision = revisions.save(
+            tracing=tracing,
+            author=visitor(request),
+            base=given["base"],
+            content=SaveSerializer.content(given),
+            revision_id=given["id"],
+            active_ms=given["active_ms"],
+            clicks=given["clicks"],
+        )
+        # A repeat that arrives after a reviewer has returned the frame must not submit it again.
+        is_unsubmitted = tracing.submitted_at is None or tracing.submitted_at < revision.created_at
+        if given["submit"] and tracing.head_id == revision.pk and is_unsubmitted:
+            finishing.submit(tracing=tracing, revision=revision.pk)
     if revision.refused:
         both = {"yours": revision, "current": tracing.head, "state": tracing.state}
         return Response(ConflictSerializer(both).data, status=409)
@@ -87,3 +100,44 @@ def skip(request: Request, pk: int) -> Response:
 def renew(request: Request, pk: int) -> Response:
     """Extend the lease. 409 means that you no longer hold the frame; you can still save and submit."""
     return Response(status=204 if queue.renew(tracing=_own(request, pk), tracer=visitor(request)) else 409)
+
+
+@extend_schema(request=None, responses={204: None})
+@api_view(["POST"])
+def release(request: Request, pk: int) -> Response:
+    """End the lease on a frame that you have not drawn on."""
+    queue.release(tracing=_own(request, pk))
+    return Response(status=204)
+
+
+@extend_schema(request=None, responses={204: None})
+@api_view(["POST"])
+def take_back(request: Request, pk: int) -> Response:
+    """Take a submitted tracing out of the review queue, to change it."""
+    finishing.take_back(tracing=_own(request, pk))
+    return Response(status=204)
+
+
+@extend_schema(responses=TaskSerializer)
+@api_view(["GET"])
+def task(request: Request, pk: int) -> Response:
+    """Your tracing with its frame, as the editor shows it."""
+    return Response(TaskSerializer(_own(request, pk)).data)
+
+
+@extend_schema(request=None, responses={200: TaskSerializer, 204: None})
+@api_view(["POST"])
+def next_practice(request: Request, slug: str) -> Response:
+    """Start practice on an approved frame. 204 means that none is left."""
+    tracing = practice.take_next(study=study_for(request, slug, Role.TRACER), tracer=visitor(request))
+    return Response(TaskSerializer(tracing).data) if tracing else Response(status=204)
+
+
+@extend_schema(responses=ScoreSerializer)
+@api_view(["GET"])
+def score(request: Request, pk: int) -> Response:
+    """How a submitted practice tracing compares with the approved one."""
+    tracing = _own(request, pk)
+    if tracing.state != Tracing.State.PRACTISED or tracing.head is None:
+        raise Refusal("Only submitted practice has a score.")
+    return Response(ScoreSerializer(practice.score(revision=tracing.head)).data)

@@ -1,9 +1,11 @@
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from annotate.cases.models import Frame
+from annotate.cases.models import Frame, Specimen
 from annotate.review.models import Review
+from annotate.review.services.comments import comments_for
 from annotate.studies.serializers import LabelSerializer
 from annotate.tracing.models import Revision, Shape, Tracing
 from annotate.tracing.services.revisions import MOST_SHAPES, Content
@@ -41,6 +43,7 @@ class SaveSerializer(ContentSerializer):
     base = serializers.UUIDField(allow_null=True, help_text="The revision that this one builds on.")
     active_ms = serializers.IntegerField(min_value=0, max_value=MOST_MS_PER_SAVE, default=0)
     clicks = serializers.IntegerField(min_value=0, max_value=100_000, default=0)
+    submit = serializers.BooleanField(default=False, help_text="Send it to review in the same step.")
 
 
 class RevisionSerializer(serializers.ModelSerializer[Revision]):
@@ -61,14 +64,25 @@ class ConflictSerializer(serializers.Serializer[Any]):
     state = serializers.CharField()
 
 
+class SpecimenChoiceSerializer(serializers.ModelSerializer[Specimen]):
+    class Meta:
+        model = Specimen
+        fields = ["id", "name"]
+
+
 class TaskFrameSerializer(serializers.ModelSerializer[Frame]):
     patient = serializers.CharField(source="patient.code")
     picture = serializers.CharField(source="picture_url")
     moving = serializers.BooleanField(source="recording.moving")
+    specimen = serializers.IntegerField(
+        source="recording.specimen_id", allow_null=True, help_text="The specimen of stones that name none."
+    )
+    specimens = SpecimenChoiceSerializer(many=True, source="recording.procedure.specimens")
 
     class Meta:
         model = Frame
         fields = ["id", "width", "height", "crop", "picture", "patient", "recording", "moving", "time_ms"]
+        fields += ["specimen", "specimens"]
 
 
 class CommentSerializer(serializers.ModelSerializer[Review]):
@@ -90,8 +104,12 @@ class TaskSerializer(serializers.ModelSerializer[Tracing]):
         model = Tracing
         fields = ["id", "state", "practice", "blind", "frame", "labels", "revision", "prefill", "comments"]
 
+    @extend_schema_field(CommentSerializer(many=True))
     def get_comments(self, tracing: Tracing) -> list[dict[str, Any]]:
-        if tracing.state != Tracing.State.RETURNED:
-            return []
-        returns = Review.objects.filter(revision__tracing=tracing, decision=Review.Decision.RETURNED)
-        return list(CommentSerializer(returns, many=True).data)
+        return list(CommentSerializer(comments_for(tracing), many=True).data)
+
+
+class ScoreSerializer(serializers.Serializer[Any]):
+    dice = serializers.FloatField()
+    labels = serializers.DictField(child=serializers.FloatField(), help_text="Dice by label name.")
+    approved = ShapeSerializer(many=True)

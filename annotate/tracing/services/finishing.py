@@ -9,6 +9,7 @@ from django.utils import timezone
 from annotate.accounts import audit
 from annotate.cases.models import Frame
 from annotate.tracing.models import Revision, Tracing
+from annotate.tracing.services import practice
 from annotate.tracing.services.status import lock, refresh_status
 from mlcore.errors import Refusal
 
@@ -28,6 +29,11 @@ def submit(*, tracing: Tracing, revision: UUID) -> Tracing:
         return tracing
     if tracing.head.outcome == Revision.Outcome.TRACED and not tracing.head.shapes.exists():
         raise Refusal('Nothing is traced. Trace something, or mark the frame "nothing here".')
+    if tracing.practice:
+        tracing.state, tracing.practice_score = Tracing.State.PRACTISED, practice.score(revision=tracing.head).dice
+        tracing.submitted_at = timezone.now()
+        tracing.save(update_fields=["state", "practice_score", "submitted_at"])
+        return tracing
     is_settled = frame.status in (Frame.Status.APPROVED, Frame.Status.UNUSABLE)
     tracing.state = Tracing.State.SUPERSEDED if is_settled else Tracing.State.SUBMITTED
     tracing.submitted_at = timezone.now()
@@ -41,6 +47,21 @@ def submit(*, tracing: Tracing, revision: UUID) -> Tracing:
 
 
 @transaction.atomic
+def take_back(*, tracing: Tracing) -> None:
+    """Return a submitted tracing to its own tracer, before a reviewer has decided on it."""
+    frame = lock(tracing.frame_id)
+    tracing.refresh_from_db()
+    if tracing.is_open:
+        return
+    if tracing.state != Tracing.State.SUBMITTED:
+        raise Refusal("This frame has been reviewed. A reviewer can reopen it.")
+    tracing.state = Tracing.State.RETURNED
+    tracing.save(update_fields=["state"])
+    refresh_status(frame)
+    audit.record("took back", tracing, by=tracing.tracer, study_id=tracing.study_id)
+
+
+@transaction.atomic
 def skip(*, tracing: Tracing) -> None:
     """Leave the frame to others. What was drawn is kept."""
     frame = lock(tracing.frame_id)
@@ -49,6 +70,8 @@ def skip(*, tracing: Tracing) -> None:
         raise Refusal("This frame is already submitted.")
     tracing.state = Tracing.State.SKIPPED
     tracing.save(update_fields=["state"])
+    if tracing.practice:
+        return
     frame.assignments.filter(done=False, holder=tracing.tracer_id).update(holder=None, held_until=None)
     refresh_status(frame)
 

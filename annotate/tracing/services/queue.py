@@ -10,12 +10,13 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.cases.models import Frame
-from annotate.studies.models import Role, Study
+from annotate.studies.models import Membership, Role, Study
 from annotate.tracing.models import Assignment, Tracing
 from annotate.tracing.services.status import lock, refresh_status
 from mlcore.errors import Refusal
 
 LEASE = timedelta(minutes=20)
+CHOSEN = "Chosen by a tracer"
 
 
 @transaction.atomic
@@ -52,7 +53,7 @@ def open_frame(*, frame: Frame, tracer: User) -> Tracing:
         if own is None or own.state in (Tracing.State.DRAFT, Tracing.State.SKIPPED):
             return _hold(assignment, tracer)
     elif frame.status == Frame.Status.NEW:
-        assignment = Assignment.objects.create(study_id=frame.study_id, frame=frame, reason="Chosen by a tracer")
+        assignment = Assignment.objects.create(study_id=frame.study_id, frame=frame, reason=CHOSEN)
         refresh_status(frame)
         return _hold(assignment, tracer)
     if own:
@@ -92,13 +93,35 @@ def withdraw(assignments: QuerySet[Assignment]) -> None:
 
 
 def renew(*, tracing: Tracing, tracer: User) -> bool:
-    """Extend the lease, unless somebody else has taken the frame over."""
-    mine = Assignment.objects.filter(frame=tracing.frame_id, done=False, holder=tracer)
-    return bool(mine.update(held_until=timezone.now() + LEASE))
+    """Extend the lease or take it again, unless somebody else has taken the frame over. Only drafts need one."""
+    if tracing.practice or tracing.state != Tracing.State.DRAFT:
+        return True
+    free = _free_for(tracer).filter(frame=tracing.frame_id)
+    return bool(free.update(holder=tracer, held_until=timezone.now() + LEASE))
+
+
+@transaction.atomic
+def release(*, tracing: Tracing) -> None:
+    """Give back a frame that was only looked at. One that the tracer chose leaves the queue again."""
+    frame = lock(tracing.frame_id)
+    tracing.refresh_from_db()
+    if tracing.head_id or tracing.practice:
+        return
+    held = frame.assignments.filter(done=False, holder=tracing.tracer_id)
+    if not frame.tracings.filter(head__isnull=False, practice=False).exists():
+        held.filter(reason=CHOSEN).delete()
+    held.update(holder=None, held_until=None)
+    refresh_status(frame)
 
 
 def _free_for(tracer: User) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(Q(holder=None) | Q(holder=tracer) | Q(held_until__lt=timezone.now()), done=False)
+    is_free = Q(holder=None) | Q(holder=tracer) | Q(held_until__lt=timezone.now())
+    # Reviewers can see a first read, so they could not make the second one blind.
+    is_read = Exists(Tracing.objects.filter(frame=OuterRef("frame"), practice=False, submitted_at__isnull=False))
+    only_traces = Membership.objects.filter(
+        study=OuterRef("study"), user=tracer, role=Role.TRACER, user__is_superuser=False
+    )
+    return Assignment.objects.filter(is_free, Q(blind=False) | ~is_read | Exists(only_traces), done=False)
 
 
 def _hold(assignment: Assignment, tracer: User) -> Tracing:

@@ -7,11 +7,12 @@ import type { Shape } from "./shapes";
  * Pixels that the shape already has stay, since imported papillae may have holes where their plaques are.
  */
 export function confined(drawing: Drawing, shape: Shape, mask: Mask): Mask {
-  const { inside } = drawing.labelOf(shape);
-  const hosts = drawing.shapes.filter(({ label }) => label === inside);
+  const { within } = drawing.labelOf(shape);
+  const hosts = drawing.shapes.filter(({ label }) => label === within);
   if (!hosts.length) return mask;
-  const anchor = shape.mask.isEmpty ? mask : shape.mask;
-  const covered = (host: Shape) => host.mask.within(anchor).area || host.mask.within(mask).area / (mask.area + 1);
-  const host = hosts.reduce((best, next) => (covered(next) > covered(best) ? next : best));
+  const lead = (one: Shape, other: Shape, on: Mask) => one.mask.within(on).area - other.mask.within(on).area;
+  const host = hosts.reduce((best, next) =>
+    (lead(next, best, shape.mask) || lead(next, best, mask)) > 0 ? next : best,
+  );
   return mask.within(host.mask.union(shape.mask));
 }

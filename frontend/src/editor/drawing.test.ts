@@ -10,9 +10,9 @@ fc.configureGlobal({ seed: 1 });
 
 const size = { width: 40, height: 30 };
 const [stone, papilla, plaque] = [
-  { id: 1, name: "stone", colour: "", inside: null, is_stone: true },
-  { id: 2, name: "papilla", colour: "", inside: null, is_stone: false },
-  { id: 3, name: "plaque", colour: "", inside: 2, is_stone: false },
+  { id: 1, index: 1, order: 3, name: "stone", colour: "", within: null, is_stone: true },
+  { id: 2, index: 2, order: 1, name: "papilla", colour: "", within: null, is_stone: false },
+  { id: 3, index: 3, order: 2, name: "plaque", colour: "", within: 2, is_stone: false },
 ] satisfies Label[];
 const blankDrawing = () => new Drawing(size, [stone, papilla, plaque], [], () => {});
 
@@ -54,7 +54,10 @@ test("choosing a label starts the next shape and leaves the last as it was", () 
   const drawing = blankDrawing();
   paint(drawing, stone, [0, 0, 5, 5]);
   paint(drawing, papilla, [2, 2, 9, 9]);
-  expect(drawing.shapes.map(({ label, mask }) => [label, mask.area])).toEqual([[1, 25], [2, 49]]);
+  expect(drawing.shapes.map(({ label, mask }) => [label, mask.area])).toEqual([
+    [1, 25],
+    [2, 49],
+  ]);
 });
 
 test("a plaque stays on the papilla that it began on, and keeps what it had", () => {

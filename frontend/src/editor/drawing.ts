@@ -15,7 +15,6 @@ export class Drawing {
   #shapes: ReadonlyMap<number, Shape>;
   #lastNumber: number;
 
-  /** `labels` run from the bottom layer to the top. */
   constructor(
     readonly size: Size,
     readonly labels: readonly Label[],
@@ -32,9 +31,8 @@ export class Drawing {
   }
 
   /** From the bottom layer to the top. */
-  get stacked(): Shape[] {
-    const layer = (shape: Shape) => this.labels.indexOf(this.labelOf(shape));
-    return this.shapes.sort((a, b) => layer(a) - layer(b));
+  inLayers(shapes: readonly Shape[] = this.shapes): Shape[] {
+    return shapes.toSorted((a, b) => this.labelOf(a).order - this.labelOf(b).order);
   }
 
   get current(): Shape | undefined {
@@ -51,13 +49,15 @@ export class Drawing {
 
   /** The label that this one's shapes lie on, if the frame has such a shape. */
   hostOf(label: Label): Label | undefined {
-    const host = this.shapes.find((shape) => shape.label === label.inside);
+    const host = this.shapes.find((shape) => shape.label === label.within);
     return host && this.labelOf(host);
   }
 
   /** The top shape that is shown, unlocked, and passes the test. */
   top(test: (mask: Mask) => boolean): Shape | undefined {
-    return this.stacked.findLast(({ number, mask }) => !this.hidden.has(number) && !this.locked.has(number) && test(mask));
+    return this.inLayers().findLast(
+      ({ number, mask }) => !this.hidden.has(number) && !this.locked.has(number) && test(mask),
+    );
   }
 
   at(point: FramePoint): Shape | undefined {
@@ -93,18 +93,31 @@ export class Drawing {
   }
 
   blank(origin: Shape["origin"]): Shape {
-    return { number: 0, label: this.label.id, mask: new Mask(this.size), origin, view: "", specimen: null, papilla: null };
+    return {
+      number: 0,
+      label: this.label.id,
+      mask: new Mask(this.size),
+      origin,
+      view: "",
+      specimen: null,
+      papilla: null,
+    };
   }
 
-  /** The same shapes under numbers that this frame has not used. */
-  renumbered(shapes: readonly Shape[]): Shape[] {
+  /** The same shapes under numbers that this frame has not used, and nor have `others`. */
+  renumbered(shapes: readonly Shape[], others: readonly Shape[] = []): Shape[] {
+    this.#lastNumber = Math.max(this.#lastNumber, ...others.map(({ number }) => number));
     return shapes.map((shape) => ({ ...shape, number: ++this.#lastNumber }));
   }
 
   /** Add or change shapes as one edit. A shape with no pixels is removed. */
   put(...shapes: Shape[]): void {
     const edit = shapes
-      .map((shape) => ({ number: shape.number, before: this.find(shape.number), after: shape.mask.isEmpty ? undefined : shape }))
+      .map((shape) => ({
+        number: shape.number,
+        before: this.find(shape.number),
+        after: shape.mask.isEmpty ? undefined : shape,
+      }))
       .filter(({ before, after }) => before !== after);
     if (!edit.length) return;
     this.history.record(edit);

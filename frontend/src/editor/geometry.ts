@@ -37,7 +37,9 @@ export function holds(box: Box, { x, y }: FramePoint): boolean {
 
 /** The whole pixels that cover all the points. */
 export function boxAround(points: readonly FramePoint[]): Box {
-  return points.map(({ x, y }): Box => [Math.floor(x), Math.floor(y), Math.floor(x) + 1, Math.floor(y) + 1]).reduce(join);
+  return points
+    .map(({ x, y }): Box => [Math.floor(x), Math.floor(y), Math.floor(x) + 1, Math.floor(y) + 1])
+    .reduce(join);
 }
 
 export function join(a: Box, b: Box): Box {

@@ -10,7 +10,8 @@ export interface Change {
 /** What one undo takes back. Each shape appears at most once. */
 export type Edit = readonly Change[];
 
-const inverse = (edit: Edit): Edit => edit.map(({ number, before, after }) => ({ number, before: after, after: before }));
+const inverse = (edit: Edit): Edit =>
+  edit.map(({ number, before, after }) => ({ number, before: after, after: before }));
 
 export class History {
   #done: Edit[] = [];

@@ -5,9 +5,13 @@ import { decode, encode } from "./masks/rle";
 export interface Label {
   readonly id: number;
   readonly name: string;
+  /** Its key. */
+  readonly index: number;
+  /** Where shapes overlap, the higher order is on top. */
+  readonly order: number;
   readonly colour: string;
   /** The label whose shapes these lie on, as a plaque lies on a papilla. */
-  readonly inside: number | null;
+  readonly within: number | null;
   /** Whether shapes have a view and a specimen. */
   readonly is_stone: boolean;
 }

@@ -13,7 +13,10 @@ export function polygon(size: Size, corners: readonly FramePoint[]): Mask {
     corners.forEach((to, index) => {
       const from = corners.at(index - 1)!;
       if (from.x <= x === to.x <= x) return;
-      crossings.push({ y: from.y + ((x - from.x) / (to.x - from.x)) * (to.y - from.y), turn: Math.sign(to.x - from.x) });
+      crossings.push({
+        y: from.y + ((x - from.x) / (to.x - from.x)) * (to.y - from.y),
+        turn: Math.sign(to.x - from.x),
+      });
     });
     const limits: number[] = [];
     let winding = 0;

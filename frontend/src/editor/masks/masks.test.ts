@@ -13,7 +13,10 @@ const centres = Array.from({ length: 63 }, (_, index) => framePoint(Math.floor(i
 const pixels = fc.array(fc.boolean(), { minLength: 63, maxLength: 63 });
 const pixelsOf = (mask: Mask) => centres.map((centre) => mask.has(centre));
 const maskOf = (bits: boolean[]) =>
-  new Mask(size, [...bits, false].flatMap((bit, index) => (bit !== (bits[index - 1] ?? false) ? [index] : [])));
+  new Mask(
+    size,
+    [...bits, false].flatMap((bit, index) => (bit !== (bits[index - 1] ?? false) ? [index] : [])),
+  );
 
 test("counts are those that pycocotools writes", () => {
   const frame = { width: 1920, height: 1080 };
@@ -29,7 +32,10 @@ test("any mask comes back from its counts", () => {
   const edges = fc.uniqueArray(fc.integer({ min: 0, max: 7680 * 4320 }), { maxLength: 60 });
   fc.assert(
     fc.property(edges, (found) => {
-      const mask = new Mask(frame, found.slice(found.length % 2).sort((a, b) => a - b));
+      const mask = new Mask(
+        frame,
+        found.slice(found.length % 2).sort((a, b) => a - b),
+      );
       expect(decode(encode(mask), frame).edges).toEqual(mask.edges);
     }),
   );
@@ -39,7 +45,8 @@ test("runs combine as pixels do", () => {
   fc.assert(
     fc.property(pixels, pixels, (first, second) => {
       const [one, other] = [maskOf(first), maskOf(second)];
-      const expected = (keep: (a: boolean, b: boolean) => boolean) => maskOf(first.map((bit, at) => keep(bit, second[at]!))).edges;
+      const expected = (keep: (a: boolean, b: boolean) => boolean) =>
+        maskOf(first.map((bit, at) => keep(bit, second[at]!))).edges;
       expect(one.union(other).edges).toEqual(expected((a, b) => a || b));
       expect(one.without(other).edges).toEqual(expected((a, b) => a && !b));
       expect(one.within(other).edges).toEqual(expected((a, b) => a && b));

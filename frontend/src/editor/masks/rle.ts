@@ -16,7 +16,7 @@ export function decode(counts: string, size: Size): Mask {
   const runs: number[] = [];
   const edges: number[] = [];
   let at = 0;
-  for (let index = 0; index < counts.length; ) {
+  for (let index = 0; index < counts.length;) {
     let run = 0;
     let shift = 0;
     let digit: number;

@@ -17,13 +17,20 @@ test("a portrait frame is fitted by its height and centred", () => {
 
 test("zooming in keeps the frame pixel under the pointer", () => {
   fc.assert(
-    fc.property(size, size, share, share, fc.double({ min: 1, max: 100, noNaN: true }), (stage, frame, across, down, factor) => {
-      const view = Viewport.fitting(stage, frame);
-      const pixel = framePoint(frame.width * across, frame.height * down);
-      const after = view.zoomed(factor, view.toStage(pixel)).toFrame(view.toStage(pixel));
-      expect(after.x).toBeCloseTo(pixel.x);
-      expect(after.y).toBeCloseTo(pixel.y);
-    }),
+    fc.property(
+      size,
+      size,
+      share,
+      share,
+      fc.double({ min: 1, max: 100, noNaN: true }),
+      (stage, frame, across, down, factor) => {
+        const view = Viewport.fitting(stage, frame);
+        const pixel = framePoint(frame.width * across, frame.height * down);
+        const after = view.zoomed(factor, view.toStage(pixel)).toFrame(view.toStage(pixel));
+        expect(after.x).toBeCloseTo(pixel.x);
+        expect(after.y).toBeCloseTo(pixel.y);
+      },
+    ),
   );
 });
 

@@ -1,4 +1,15 @@
-import { type Box, boxAround, clamp, type FramePoint, framePoint, shared, type Size, type StagePoint, stagePoint, wholeFrame } from "../geometry";
+import {
+  type Box,
+  boxAround,
+  clamp,
+  type FramePoint,
+  framePoint,
+  shared,
+  type Size,
+  type StagePoint,
+  stagePoint,
+  wholeFrame,
+} from "../geometry";
 
 const MARGIN = 12;
 const LARGEST_SCALE = 48;

@@ -1,0 +1,44 @@
+import type { Box, Size } from "./geometry";
+import { pause, request } from "./http";
+import type { Mask } from "./masks/mask";
+import { decode, encode } from "./masks/rle";
+import type { Click } from "./shapes";
+
+const ASK_AGAIN_MS = 60;
+const PATIENCE_MS = 30_000;
+
+export interface Question {
+  readonly clicks?: readonly Click[];
+  readonly box?: Box;
+  /** The shape to mend. */
+  readonly mask?: Mask;
+  /** The part of the frame on show: when that is small, SAM looks at it alone. */
+  readonly region?: Box;
+  readonly most?: number;
+}
+
+export interface Frame extends Size {
+  readonly id: number;
+}
+
+/** SAM's masks, best first, or nothing while it is still encoding the region. */
+export async function ask(frame: Frame, { clicks = [], mask, ...rest }: Question): Promise<Mask[] | undefined> {
+  const { status, body } = await request<{ masks: string[] }>("POST", `/api/frames/${frame.id}/clicks/`, {
+    ...rest,
+    points: clicks.map(({ at, includes }) => [at.x, at.y, Number(includes)]),
+    mask: mask && !mask.isEmpty ? encode(mask) : undefined,
+  });
+  return status === 202 ? undefined : body.masks.map((counts) => decode(counts, frame));
+}
+
+/** Ask until SAM is ready. Gives nothing once the answer is no longer wanted. */
+export async function insist(frame: Frame, question: Question, isWanted: () => boolean): Promise<Mask[] | undefined> {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (isWanted()) {
+    const masks = await ask(frame, question);
+    if (masks) return isWanted() ? masks : undefined;
+    if (Date.now() > deadline) throw new Error("SAM has not prepared this frame yet. The other tools still work.");
+    await pause(ASK_AGAIN_MS);
+  }
+  return undefined;
+}

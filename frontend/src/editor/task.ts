@@ -1,0 +1,67 @@
+import type { Box, FramePoint } from "./geometry";
+import { Refused, SignedOut, Unreachable } from "./http";
+import type { Frame } from "./sam";
+import type { Label, ShapeJson } from "./shapes";
+
+export interface Specimen {
+  readonly id: number;
+  readonly name: string;
+}
+
+export interface TaskFrame extends Frame {
+  /** The box round the scope's field. */
+  readonly crop: Box;
+  readonly picture: string;
+  readonly patient: string;
+  readonly recording: number;
+  readonly moving: boolean;
+  readonly time_ms: number;
+  /** The specimen of stones that name none. */
+  readonly specimen: number | null;
+  readonly specimens: readonly Specimen[];
+}
+
+export interface Content {
+  readonly shapes: readonly ShapeJson[];
+  readonly outcome: "traced" | "empty" | "unusable";
+  readonly unusable_reason: string;
+  /** The labels that were on offer. Whether one added since is in the frame stays unknown. */
+  readonly complete_labels: readonly number[];
+}
+
+export type Verdict = Pick<Content, "outcome" | "unusable_reason">;
+export const TRACED: Verdict = { outcome: "traced", unusable_reason: "" };
+
+export interface Revision extends Content {
+  readonly id: string;
+  readonly created_at: string;
+}
+
+export type State = "draft" | "skipped" | "returned" | "submitted" | "approved" | "superseded" | "practised";
+export const isOpen = (state: State): boolean => ["draft", "skipped", "returned"].includes(state);
+
+/** One person's tracing of one frame, as the server gives it. */
+export interface Task {
+  readonly id: number;
+  readonly state: State;
+  readonly practice: boolean;
+  readonly frame: TaskFrame;
+  readonly labels: readonly Label[];
+  readonly revision: Revision | null;
+  readonly prefill: readonly ShapeJson[];
+  readonly comments: readonly { comment: string; pin: FramePoint | null }[];
+}
+
+/** A task that can be painted at once. */
+export interface Loaded {
+  readonly task: Task;
+  readonly picture: ImageBitmap;
+}
+
+export async function load(task: Task): Promise<Loaded> {
+  const response = await fetch(task.frame.picture).catch(() => Promise.reject(new Unreachable()));
+  if (response.redirected) throw new SignedOut();
+  if (!response.ok) throw new Refused(response.status, { detail: "The frame's picture could not be loaded." });
+  // The tracer must see the stored values, which are what models learn from.
+  return { task, picture: await createImageBitmap(await response.blob(), { colorSpaceConversion: "none" }) };
+}

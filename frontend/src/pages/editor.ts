@@ -1,0 +1,4 @@
+import { Editor } from "../editor/editor";
+import "./editor.css";
+
+void new Editor().start();
