@@ -1,7 +1,168 @@
+from typing import Any
+
 from django.db import models
+from django.db.models import Exists, F, OuterRef, Q, Value
+from django.db.models.functions import Coalesce
+from django.urls import reverse
+
+from annotate.cases.models import Frame, Patient
+from annotate.labs.models import LabResult
+from mlcore import recipes
+
+
+class Snapshot(models.Model):
+    """Exactly what one retrain learnt from and was scored on."""
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="snapshots")
+    class_grouping = models.CharField(max_length=20)
+    class_threshold = models.PositiveSmallIntegerField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class SnapshotFrame(models.Model):
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="frames")
+    frame = models.ForeignKey(Frame, models.CASCADE, related_name="+")
+    revision = models.ForeignKey("tracing.Revision", models.CASCADE, related_name="+")
+    split = models.CharField(max_length=10, choices=Patient.Split)
+
+
+class SnapshotSpecimen(models.Model):
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="specimens")
+    result = models.ForeignKey(LabResult, models.CASCADE, related_name="+")
+    composition = models.CharField(max_length=60)
+    split = models.CharField(max_length=10, choices=Patient.Split)
+
+
+class ModelVersionQuerySet(models.QuerySet["ModelVersion"]):
+    def with_staleness(self) -> "ModelVersionQuerySet":
+        """Set `stale` on classifiers whose lab results were corrected, or whose class rule was changed.
+
+        It is derived and not stored, so that a correction made during the training is not missed.
+        """
+        is_current = Exists(LabResult.objects.current().filter(pk=OuterRef("result")))
+        corrected = Exists(SnapshotSpecimen.objects.filter(~is_current, snapshot=OuterRef("snapshot")))
+        same_rule = Q(snapshot__class_grouping=F("study__class_grouping"), then=F("now"))
+        return self.alias(
+            then=Coalesce("snapshot__class_threshold", Value(0)), now=Coalesce("study__class_threshold", Value(0))
+        ).annotate(stale=Q(task=recipes.COMPOSITION) & (Q(corrected) | ~same_rule))
+
+
+class ModelVersion(models.Model):
+    class Task(models.TextChoices):
+        SEGMENTATION = recipes.SEGMENTATION, "Segmenter"
+        COMPOSITION = recipes.COMPOSITION, "Classifier"
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="models")
+    task = models.CharField(max_length=12, choices=Task)
+    number = models.PositiveIntegerField()
+    snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="models")
+    recipe = models.CharField(max_length=40)
+    encoder = models.CharField(max_length=40)
+    settings = models.JSONField()
+    seed = models.PositiveIntegerField()
+    versions = models.JSONField()
+    """Of the software that trained it."""
+    weights = models.FileField(max_length=200)
+    scores = models.JSONField()
+    """By split. A segmenter has a `LabelScore` for each label's name, and a classifier one `ClassScore`."""
+    verdict = models.TextField()
+    """Why it did or did not go live when it was trained."""
+    live = models.BooleanField(default=False)
+    seconds = models.FloatField()
+    trained_by = models.ForeignKey("accounts.User", models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = ModelVersionQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "task", "number"], name="one_model_per_number"),
+            models.UniqueConstraint(fields=["study", "task"], name="one_live_model", condition=Q(live=True)),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_task_display()} {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("model", args=[self.study.slug, self.pk])
+
+    def main_scores(self, split: str) -> list[dict[str, Any]]:
+        """Dice for each label or accuracy, as estimates with a title and a baseline. Empty with too few patients."""
+        scores = self.scores[split]
+        if self.task == recipes.SEGMENTATION:
+            rows = [(f"{name} Dice", each["dice"], each["baseline_dice"]) for name, each in scores.items()]
+        else:
+            rows = [("accuracy", scores["accuracy"], scores["scope_only"] or scores["commonest_class"])]
+        return [
+            {"title": title, "split": split, **found, "baseline": baseline and baseline["value"]}
+            for title, found, baseline in sorted(rows, key=lambda row: -row[1]["count"] if row[1] else 0)
+            if found
+        ]
+
+    @property
+    def validation_scores(self) -> list[dict[str, Any]]:
+        return self.main_scores(Patient.Split.VALIDATION)
+
+    @property
+    def reported_scores(self) -> list[dict[str, Any]]:
+        """On test patients, or else on validation patients. Empty if the model is unscored."""
+        return self.main_scores(Patient.Split.TEST) or self.validation_scores
+
+    @property
+    def headline(self) -> dict[str, Any] | None:
+        return next(iter(self.reported_scores), None)
+
+
+class Prediction(models.Model):
+    """A segmenter's answer for one frame."""
+
+    model = models.ForeignKey(ModelVersion, models.CASCADE, related_name="predictions")
+    frame = models.ForeignKey(Frame, models.CASCADE, related_name="predictions")
+    masks = models.JSONField()
+    """Counts by label id."""
+    uncertainty = models.FloatField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["frame", "model"], name="one_prediction")]
+
+
+class Disagreement(models.Model):
+    """How far a submitted revision is from the live segmenter's answer."""
+
+    revision = models.OneToOneField("tracing.Revision", models.CASCADE, related_name="disagreement")
+    model = models.ForeignKey(ModelVersion, models.CASCADE, related_name="+")
+    value = models.FloatField()
+    """One minus the Dice of the label on which they differ most."""
+    label = models.ForeignKey("studies.Label", models.SET_NULL, null=True, related_name="+")
+
+
+class StoneVector(models.Model):
+    """A recipe's features for one mask, kept so that a retrain describes only the new stones."""
+
+    frame = models.ForeignKey(Frame, models.CASCADE, related_name="+")
+    pixel_hash = models.CharField(max_length=64)
+    key = models.CharField(max_length=100)
+    values = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["frame", "key"], name="one_stone_vector")]
 
 
 class Round(models.Model):
+    """The frames that one segmenter put in the tracers' queue."""
+
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="rounds")
     number = models.PositiveIntegerField()
+    model = models.ForeignKey(ModelVersion, models.RESTRICT, null=True, related_name="rounds")
+    strategy = models.CharField(max_length=40, default="uncertain")
+    scored = models.PositiveIntegerField(default=0)
+    """How many frames the model looked at to choose these."""
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_round_per_number")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("round", args=[self.study.slug, self.number])

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 UPSCALE = 2
 """The output's side over the finest map's, so that a plaque narrower than one cell can be drawn."""
+_SLACK_WHEN_ABSENT = 1000
 
 
 def _block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -60,5 +61,7 @@ def masked_loss(logits: Tensor, targets: Tensor, known: Tensor) -> Tensor:
     """
     entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean((2, 3))
     chances, traced = torch.sigmoid(logits), targets.sum((2, 3))
-    dice = 2 * (chances * targets).sum((2, 3)) / (chances.sum((2, 3)) + traced + 1)
-    return (entropy + (1 - dice) * (traced > 0))[known].mean()
+    # On a frame without the label, the slack turns Dice into a penalty on false alarms.
+    slack = torch.where(traced > 0, 1, _SLACK_WHEN_ABSENT)
+    dice = (2 * (chances * targets).sum((2, 3)) + slack) / (chances.sum((2, 3)) + traced + slack)
+    return (entropy + 1 - dice)[known].mean()

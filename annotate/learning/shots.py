@@ -1,0 +1,50 @@
+"""Stored frames and stored models, as mlcore takes them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from annotate.cases.models import Frame
+from annotate.learning.models import ModelVersion, StoneVector
+from annotate.sam import embeddings
+from mlcore import recipes
+from mlcore.examples import Vector
+from mlcore.masks import Box, Picture
+from mlcore.sam import encoder, variants
+from mlcore.sam.embedding import Embedding
+
+
+class StoredShot:
+    """A frame as a model of the named encoder sees it."""
+
+    def __init__(self, frame: Frame, encoder_name: str) -> None:
+        self.frame, self.width, self.height = frame, frame.width, frame.height
+        self.crop: Box = tuple(frame.crop)
+        self.variant = variants.variant(encoder_name)
+
+    def pixels(self) -> Picture:
+        return self.frame.pixels()
+
+    def embedding(self) -> Embedding:
+        if self.variant.name == self.frame.study.encoder:
+            return embeddings.embedding_of(self.frame)
+        return encoder.load(self.variant.name).embed(self.pixels(), self.crop)
+
+    def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
+        kept = StoneVector.objects.filter(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash).first()
+        if kept:
+            return np.frombuffer(kept.values, np.float32)
+        vector = compute()
+        StoneVector.objects.update_or_create(
+            frame=self.frame, key=key, defaults={"pixel_hash": self.frame.pixel_hash, "values": vector.tobytes()}
+        )
+        return vector
+
+
+@lru_cache(maxsize=4)
+def loaded(version: ModelVersion) -> Any:
+    """The `Segmenter` or `Classifier` that the row describes."""
+    with version.weights.open("rb") as file:
+        return recipes.recipe(version.recipe).trainer.load(file.read(), version.settings)

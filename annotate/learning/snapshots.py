@@ -1,0 +1,132 @@
+"""The approved labels as they stand, cut down to what one retrain can use."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Window
+from django.db.models.functions import RowNumber
+
+from annotate.cases.models import Patient, Specimen
+from annotate.labs.classes import specimen_classes
+from annotate.learning.models import Snapshot, SnapshotFrame, SnapshotSpecimen
+from annotate.learning.shots import StoredShot
+from annotate.studies.models import Study
+from annotate.tracing.models import Revision, Shape, Tracing
+from mlcore import masks
+from mlcore.errors import Refusal
+from mlcore.examples import KnownStone, Sighting, TracedFrame
+
+MOST_FRAMES = {Patient.Split.TRAIN: 2000, Patient.Split.VALIDATION: 400, Patient.Split.TEST: 400}
+"""These bound a retrain's time and memory, and the embeddings that it needs."""
+MOST_SIGHTINGS = 12
+
+
+@dataclass
+class Labels:
+    """Examples by split, and the unsaved rows that record them."""
+
+    snapshot: Snapshot
+    frames: dict[str, list[TracedFrame]]
+    stones: dict[str, list[KnownStone]]
+    frame_rows: list[SnapshotFrame]
+    specimen_rows: list[SnapshotSpecimen]
+
+    def save(self) -> Snapshot:
+        """Call in a transaction."""
+        patients = {frame.patient for frames in self.frames.values() for frame in frames}
+        if Patient.objects.filter(pk__in=patients).count() < len(patients):
+            raise Refusal("Patients were merged or removed during the training, so no model was kept. Retrain again.")
+        self.snapshot.save()
+        SnapshotFrame.objects.bulk_create(self.frame_rows)
+        SnapshotSpecimen.objects.bulk_create(self.specimen_rows)
+        return self.snapshot
+
+
+def take(study: Study) -> Labels:
+    snapshot = Snapshot(study=study, class_grouping=study.class_grouping, class_threshold=study.class_threshold)
+    labels = Labels(snapshot, {}, {}, [], [])
+    classes = specimen_classes(study)
+    for split in Patient.Split:
+        tracings = _tracings(study, split)
+        shapes = _shapes(tracings)
+        labels.frames[split] = [_traced_frame(study, tracing, shapes[tracing.head_id]) for tracing in tracings]
+        labels.frame_rows += [
+            SnapshotFrame(snapshot=snapshot, frame=tracing.frame, revision=tracing.head, split=split)
+            for tracing in tracings
+        ]
+        labels.stones[split] = []
+        for specimen, sightings in _sightings(study, tracings, shapes):
+            if (lab := classes.get(specimen.pk)) and lab.name:
+                procedure = specimen.procedure
+                labels.stones[split].append(KnownStone(sightings, lab.name, procedure.patient_id, procedure.scope))
+                labels.specimen_rows.append(
+                    SnapshotSpecimen(snapshot=snapshot, result_id=lab.result_id, composition=lab.name, split=split)
+                )
+    return labels
+
+
+def _tracings(study: Study, split: Patient.Split) -> list[Tracing]:
+    truth = Tracing.objects.ground_truth().filter(study=study, frame__patient__split=split)
+    most = MOST_FRAMES[split]
+    if split != Patient.Split.TRAIN:
+        chosen = _spread(truth.filter(scorable=True), "frame__lot", most)
+    elif len(chosen := _spread(truth, "-pk", most + 1)) > most:
+        # Half the room is shared out by label, so that a rare label keeps its frames.
+        labels = list(study.labels.all())
+        by_label = []
+        for label in labels:
+            shows = Exists(Revision.shapes.through.objects.filter(revision=OuterRef("head"), shape__label=label))
+            by_label += _spread(truth.filter(shows), "-pk", most // 2 // len(labels))
+        chosen = list(dict.fromkeys(by_label + chosen))[:most]
+    return list(truth.filter(pk__in=chosen).select_related("head", "frame__recording").order_by("frame_id"))
+
+
+def _spread(tracings: QuerySet[Tracing], order: str, most: int) -> list[int]:
+    """Every patient's first in `order`, then every patient's second, and so on."""
+    turn = Window(RowNumber(), partition_by=F("frame__patient"), order_by=order)
+    return list(tracings.alias(turn=turn).order_by("turn", order).values_list("pk", flat=True)[:most])
+
+
+def _shapes(tracings: list[Tracing]) -> dict[object, list[Shape]]:
+    links = Revision.shapes.through.objects.filter(revision__in=[tracing.head_id for tracing in tracings])
+    shapes = defaultdict(list)
+    for link in links.select_related("shape"):
+        shapes[link.revision_id].append(link.shape)
+    return shapes
+
+
+def _traced_frame(study: Study, tracing: Tracing, shapes: list[Shape]) -> TracedFrame:
+    frame = tracing.frame
+    assert tracing.head
+    traced = {
+        label: masks.union([shape.mask for shape in shapes if shape.label_id == label], frame.height, frame.width)
+        for label in tracing.head.complete_labels
+    }
+    return TracedFrame(StoredShot(frame, study.encoder), traced, frame.patient_id)
+
+
+def _sightings(
+    study: Study, tracings: list[Tracing], shapes: dict[object, list[Shape]]
+) -> Iterator[tuple[Specimen, list[Sighting]]]:
+    """A stone is the specimen that its shape names, or its recording names, or its procedure's only one."""
+    stone_labels = set(study.labels.filter(is_stone=True).values_list("pk", flat=True))
+    procedures = {tracing.frame.recording.procedure_id for tracing in tracings}
+    named = {shape.specimen_id for of_frame in shapes.values() for shape in of_frame}
+    specimens = Specimen.objects.filter(Q(procedure__in=procedures) | Q(pk__in=named - {None}))
+    specimens_by_id = specimens.select_related("procedure").in_bulk()
+    only: dict[int, int | None] = {}
+    for specimen in specimens_by_id.values():
+        only[specimen.procedure_id] = None if specimen.procedure_id in only else specimen.pk
+
+    seen: dict[int, list[Sighting]] = defaultdict(list)
+    for tracing in sorted(tracings, key=lambda tracing: tracing.frame.lot):
+        frame, pieces = tracing.frame, defaultdict(list)
+        usual = frame.recording.specimen_id or only.get(frame.recording.procedure_id)
+        for shape in shapes[tracing.head_id]:
+            if shape.label_id in stone_labels and shape.area and (owner := shape.specimen_id or usual):
+                pieces[owner].append(shape.mask)
+        for owner, many in pieces.items():
+            seen[owner].append((StoredShot(frame, study.encoder), masks.union(many, frame.height, frame.width)))
+    for owner in sorted(seen):
+        yield specimens_by_id[owner], seen[owner][:MOST_SIGHTINGS]

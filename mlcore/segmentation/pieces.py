@@ -1,0 +1,24 @@
+"""From one label's mask to separate objects."""
+
+import cv2
+import numpy as np
+
+from mlcore import masks
+
+
+def pieces(counts: str, height: int, width: int, most: int) -> list[str]:
+    """The connected parts, largest first. Past `most`, the smallest share the last mask, so that no pixel is lost."""
+    found, parts = cv2.connectedComponents(np.ascontiguousarray(masks.decode(counts, height, width)).view(np.uint8))
+    largest_first = 1 + np.argsort(-np.bincount(parts.ravel())[1:], kind="stable")
+    places = np.full(found, -1, np.int16)
+    places[largest_first] = np.arange(found - 1).clip(max=most - 1)
+    placed = np.asfortranarray(places[parts])
+    return [masks.encode(placed == place) for place in range(min(found - 1, most))]
+
+
+def contours(counts: str, height: int, width: int) -> list[list[tuple[int, int]]]:
+    """Loops of (x, y) round the mask and its holes, only as exact as a thumbnail needs."""
+    step = max(1, max(height, width) // 320)
+    small = np.ascontiguousarray(masks.decode(counts, height, width)[::step, ::step]).view(np.uint8)
+    loops, _ = cv2.findContours(small, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    return [(cv2.approxPolyDP(loop, 0.7, True)[:, 0] * step).tolist() for loop in loops]
