@@ -74,12 +74,14 @@ def read_table(source: bytes | Path, *, key_column: Callable[[str], object], max
         return any(key_column(column_key(cell)) for cell in row.cells if len(cell) < 200), sum(map(bool, row.cells))
 
     def reading_rank(reading: _Reading) -> tuple[tuple[bool, int], float]:
-        ranks = [header_rank(row) for row in islice(_filled(reading(True)), HEADER_WITHIN)] or [(False, 0)]
-        return max(ranks) if max(ranks)[0] else (False, 0), statistics.median_low(filled for _, filled in ranks)
+        first = [header_rank(row) for row in islice(_filled(reading(True)), HEADER_WITHIN)] or [(False, 0)]
+        return max(first) if max(first)[0] else (False, 0), statistics.median_low(filled for _, filled in first)
 
     workbook = data.startswith(b"PK\x03\x04")
-    readings = _sheets(data) if workbook else _separations(data)
-    reading = max(readings, key=reading_rank, default=None)
+    ranks = {reading: reading_rank(reading) for reading in (_sheets(data) if workbook else _separations(data))}
+    if workbook and sum(has_key for (has_key, _), _ in ranks.values()) > 1:
+        raise Refusal("Several sheets of the workbook look like the table. Hide or remove all but one.")
+    reading = max(ranks, key=ranks.__getitem__, default=None)
     rest = _filled(reading(False) if reading else [])
     start = list(islice(rest, HEADER_WITHIN))
     if not start:
@@ -121,6 +123,7 @@ def _separations(data: bytes) -> Iterator[_Reading]:
         text = data.decode(encoding or "")
     except (LookupError, UnicodeError):
         raise Refusal("This is not a table that can be read. Save it as XLSX, or as CSV in UTF-8.") from None
+    text = text.replace("\0", "")  # padding that no database stores
     for separator in ",;\t|":
         yield partial(_records, text, separator)
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from mlcore.errors import Refusal
 from mlcore.labs.components import label
-from mlcore.labs.sentences import Sentence
+from mlcore.labs.sentences import Sentence, unknown_component
 from mlcore.labs.tokens import Token
 
 # How strongly a token parts its neighbours. The closest are paired first.
@@ -72,9 +72,14 @@ def _take_percentages(sentences: list[Sentence], mentions: dict[Token, Mention])
                     raise Refusal(f"The percentage of {label(name.value)} is a range. Give one number.")
                 mentions[name].qualifier, mentions[name].percent = amount.value, amount.percent
                 free -= {name, amount}
-    for token, _ in items:
-        if token.kind == "amount" and token in free:
-            raise Refusal(f"It is not clear which component {token.percent:g}{'%' * token.signed} belongs to.")
+    for sentence in sentences:
+        for index, token in enumerate(sentence):
+            if token.kind == "amount" and token in free:
+                if unknown := [
+                    word.value for word in sentence[max(index - 3, 0) : index + 4] if word.kind == "unknown"
+                ]:
+                    raise unknown_component(" ".join(unknown))
+                raise Refusal(f"It is not clear which component {token.percent:g}{'%' * token.signed} belongs to.")
     return names_lead
 
 

@@ -66,7 +66,7 @@ _ROLES = {
     "age": ("Age", [r"(?:patient )?(?:age|alter|edad)(?: at (?:surgery|procedure))?(?: years| yrs| y| ans| jahre)?"]),
     "bmi": ("BMI", [r"(?:bmi|imc|body mass index)(?: kg m2)?"]),
     "stone_size_mm": (
-        "Stone size",
+        "Stone size in mm",
         [
             r"(?:stone (?:size|diameter)|steingrosse|taille du calcul)(?: in)?(?: [mc]m)?",
             r"(?:size|taille|grosse) [mc]m",
@@ -136,6 +136,12 @@ def map_columns(headings: list[str], labels: list[str], chosen: Mapping[str, str
         Column(heading, role if role in _REPEATABLE or role in SHARE_ROLES or rank == best[role] else "", label)
         for heading, role, rank, label in zip(headings, roles, ranks, labels, strict=True)
     ]
+
+
+def parse_choices(choices: list[str]) -> dict[str, str]:
+    if not all("=" in choice for choice in choices):
+        raise Refusal("Choose a column as HEADING=ROLE, for example 'Case no=patient'.")
+    return dict(choice.rsplit("=", 1) for choice in choices)
 
 
 def mapping_fault(columns: list[Column]) -> str:

@@ -6,20 +6,11 @@ from typing import NamedTuple
 
 from mlcore.errors import Refusal
 from mlcore.labs import components
-from mlcore.labs.daudon import DaudonType
+from mlcore.labs.daudon import PLACES, DaudonType
 
 LAYERS = ("whole", "nidus", "body", "shell")
-# How each qualifier is written.
-QUALIFIERS = {
-    "exact": "{percent:g}% {name}",
-    "less_than": "<{percent:g}% {name}",
-    "more_than": ">{percent:g}% {name}",
-    "major": "major {name}",
-    "minor": "minor {name}",
-    "trace": "trace {name}",
-    "present": "{name} present",
-}
-NUMBERED = ("exact", "less_than", "more_than")
+_SIGNS = {"exact": "", "less_than": "<", "more_than": ">"}  # the qualifiers that come with a percentage
+QUALIFIERS = (*_SIGNS, "major", "minor", "trace", "present")
 ROUNDING = 2  # points by which a total may miss 100
 _MOST = {"trace": 5, "minor": 49.9}  # infrared detects about 5%
 
@@ -38,8 +29,15 @@ class Part(NamedTuple):
     def most(self) -> float:
         return (self.percent or 0) if self.qualifier in ("exact", "less_than") else _MOST.get(self.qualifier, 100)
 
+    @property
+    def name(self) -> str:
+        return components.label(self.component)
+
+    def amount(self) -> str:
+        return f"{_SIGNS[self.qualifier]}{self.percent:g}%" if self.qualifier in _SIGNS else self.qualifier
+
     def text(self) -> str:
-        return QUALIFIERS[self.qualifier].format(percent=self.percent, name=components.label(self.component))
+        return f"{self.name} present" if self.qualifier == "present" else f"{self.amount()} {self.name}"
 
 
 @dataclass(frozen=True)
@@ -83,12 +81,19 @@ class Composition:
         return "; ".join(
             (f"{layer.title()}: " if set(layers) != {"whole"} else "")
             + (
-                components.label(parts[0].component)
+                parts[0].name
                 if [part.qualifier for part in parts] == ["present"]
                 else ", ".join(part.text() for part in parts)
             )
             for layer, parts in layers.items()
         )
+
+    def as_data(self) -> dict[str, object]:
+        return {
+            "components": self.shares(),
+            "parts": [part._asdict() for part in self.parts],
+            "daudon": {place: self.codes(place) for place in PLACES},
+        }
 
     def codes(self, place: str) -> str:
         return "+".join(found.code for found in self.types if found.place == place)
@@ -115,7 +120,7 @@ def compose(parts: Iterable[Part], types: Iterable[DaudonType] = ()) -> Composit
         seen = set()
         for part in members:
             if part.component in seen:
-                raise Refusal(f"The components{where} name {components.label(part.component)} twice.")
+                raise Refusal(f"The components{where} name {part.name} twice.")
             seen.add(part.component)
     return composition
 
@@ -123,11 +128,10 @@ def compose(parts: Iterable[Part], types: Iterable[DaudonType] = ()) -> Composit
 def _check_part(part: Part) -> None:
     if not components.is_component(part.component) or part.layer not in LAYERS or part.qualifier not in QUALIFIERS:
         raise Refusal(f"Unknown component, layer or qualifier: {part.component}, {part.layer}, {part.qualifier}.")
-    name = components.label(part.component)
-    if (part.percent is None) == (part.qualifier in NUMBERED):
-        raise Refusal(f"Give {name} either a percentage or a word such as 'trace'.")
+    if (part.percent is None) == (part.qualifier in _SIGNS):
+        raise Refusal(f"Give {part.name} either a percentage or a word such as 'trace'.")
     if part.percent is not None and not 0 <= part.percent <= 100:
-        raise Refusal(f"{part.percent:g}% of {name} is impossible: a percentage lies between 0 and 100.")
+        raise Refusal(f"{part.percent:g}% of {part.name} is impossible: a percentage lies between 0 and 100.")
 
 
 def _adds_up(parts: list[Part]) -> bool:

@@ -14,7 +14,8 @@ from mlcore.labs.daudon import PLACES, parse_types
 from mlcore.labs.reports import parse_report
 from mlcore.tables import Row, Table, column_key
 
-MAX_NAME = 100  # characters in a code, a lab's name and the like
+MAX_CODE = 64
+MAX_NAME = 80  # of a lab, method or scope
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "summe", "gesamt", "moyenne"}
 _RANKS = {"major": "main|major|primary|principal|majoritaire", "minor": "minor|secondary|tertiary|secondaire"}
@@ -86,8 +87,8 @@ class EntryReader:
             entry.reported_on = values.parse_date(date, self.date_order) if date else None
         if not entry.patient and (entry.composition or entry.details):
             raise Refusal("The patient's code is missing.")
-        if any(len(name) > MAX_NAME for name in (*key, scope, entry.lab, entry.method)):
-            raise Refusal(f"A code or name is longer than {MAX_NAME} characters.")
+        if max(map(len, key)) > MAX_CODE or max(map(len, (scope, entry.lab, entry.method))) > MAX_NAME:
+            raise Refusal(f"A code is longer than {MAX_CODE} characters, or a name longer than {MAX_NAME}.")
         return entry
 
     def _title(self, place: int) -> str:

@@ -52,6 +52,9 @@ class Verdict(NamedTuple):
     name: str | None
     reason: str = ""  # why there is no class
 
+    def as_data(self) -> dict[str, str | None]:
+        return {"class": self.name, "no_class_because": self.reason}
+
 
 @dataclass(frozen=True)
 class ClassRule:

@@ -21,7 +21,7 @@ _MISSING = {"", "-", "--", "\u2013", "\u2014", ".", "n/a", "#n/a", "na", "nan", 
 _YES = {"x", "+", "yes", "y", "true", "checked", "oui", "ja", "si"}
 _NO = {"no", "n", "false", "unchecked", "non", "nein", "n.d."}
 
-DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+DATE_ORDERS = {"dmy": "Day first", "mdy": "Month first"}
 _NUMERIC_DATE = re.compile(r"(\d{1,2}) ?([./-]) ?(\d{1,2}) ?\2 ?(\d{4}|\d\d)\b")
 
 # Name: (title, unit, least, most)
@@ -52,7 +52,7 @@ def is_tick(cell: str) -> bool:
 def parse_component(cell: str) -> str:
     if cell.isdigit():
         raise Refusal(f"The component is the code {cell[:20]}. Add the REDCap data dictionary, or export labels.")
-    if component := component_named(cell[:200]):
+    if component := component_named(re.sub(rf"^{OTHER}(.*)", r"other (\1)", cell[:200])):
         return component
     raise unknown_component(plain(cell[:200]))
 

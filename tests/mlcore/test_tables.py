@@ -42,6 +42,9 @@ def test_a_workbook_reads_as_it_looks():
         sheet.append(row)
     sheet["A4"].number_format, sheet["B4"].number_format, sheet["C4"].number_format = "000", "0%", '0"%"'
     assert read(saved(book)).rows == [(4, ["007", "57%", "43", "2024-02-01"])]
+    book.copy_worksheet(sheet)
+    with pytest.raises(Refusal, match="Several sheets"):
+        read(saved(book))
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,7 @@ REFUSED = {
     "lithium urate 100%": "'lithium'",
     "100% calcium phosphate dihydrate": "hydrate",
     "100% COM; blorbite": "'blorbite'",
+    "60% whewellite and 40% of blorbite": "'blorbite'",
     "possibly cystine": "'possibly'",
     "cystine?": r"'\?'",
     "CO 80%, apatite 20%": "'CO' is ambiguous",

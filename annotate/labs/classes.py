@@ -1,0 +1,49 @@
+"""Each specimen's class under its study's rule. Classes are derived, never stored, so a new rule applies at once."""
+
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.db.models import Count
+
+from annotate.labs.models import LabResult, LabResultQuerySet
+from annotate.studies.models import Study
+from mlcore.labs.composition import Composition
+from mlcore.labs.rules import ClassRule, Verdict
+
+
+class Classified(NamedTuple):
+    result_id: int
+    name: str | None
+    reason: str  # why there is no class
+    composition: Composition
+
+
+def class_rule(study: Study) -> ClassRule:
+    return ClassRule(study.class_grouping, study.class_threshold)
+
+
+def current_results(study: Study) -> LabResultQuerySet:
+    return LabResult.objects.current().filter(specimen__procedure__patient__study=study)
+
+
+@lru_cache(maxsize=4096)
+def classify(rule: ClassRule, composition: Composition) -> Verdict:
+    """Most stones of a study share a few compositions."""
+    return rule.classify(composition)
+
+
+def specimen_classes(study: Study) -> dict[int, Classified]:
+    """By specimen id, for those that have a result. One query."""
+    rule, classes = class_rule(study), {}
+    for result in current_results(study).only("specimen_id", "parts", "types"):
+        composition = result.composition
+        classes[result.specimen_id] = Classified(result.pk, *classify(rule, composition), composition)
+    return classes
+
+
+def class_counts(study: Study, rule: ClassRule) -> Counter[Verdict]:
+    counts: Counter[Verdict] = Counter()
+    for parts, count in current_results(study).values_list("parts").annotate(Count("pk")):
+        counts[classify(rule, LabResult(parts=parts).composition)] += count
+    return counts
