@@ -43,6 +43,8 @@ class Case:
     site: str = ""
     row: str = field(default="", compare=False)
     """Where this was said, for messages."""
+    cells: dict[str, str] = field(default_factory=dict, compare=False)
+    """The whole row, by column key."""
 
 
 @dataclass
@@ -81,6 +83,7 @@ def _rows(name: str, table: Table) -> Iterator[tuple[str, Case]]:
     places = {column: place for column, names in _COLUMNS.items() if (place := table.column(*names)) is not None}
     if "file" not in places:
         raise Refusal(f"There is no column named 'file'. The header has: {', '.join(table.header[:12])}.")
+    keys = [column_key(name) for name in table.header]
     for number, cells in table.rows:
         values = {column: cells[place] for column, place in places.items() if cells[place].lower() not in _MISSING}
         if not (written := values.pop("file", "")):
@@ -91,7 +94,7 @@ def _rows(name: str, table: Table) -> Iterator[tuple[str, Case]]:
                     choices = ", ".join(dict.fromkeys(words.values()))
                     raise Refusal(f"Row {number} has the {column} '{value}'. Write one of {choices}, or nothing.")
                 values[column] = words[column_key(value)]
-        yield written, Case(**values, row=f"{name}, row {number}")
+        yield written, Case(**values, row=f"{name}, row {number}", cells=dict(zip(keys, cells, strict=True)))
 
 
 def _splits(cases: Iterable[Case]) -> dict[str, str]:

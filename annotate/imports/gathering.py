@@ -52,11 +52,16 @@ class Tree:
         self._count(name, 1)
         if not source.is_file():
             self.failures[name] = "This is not a plain file, or it is a link to nothing."
-        elif _is_zip(name or source.name):
+        elif is_zip(name or source.name):
             self._room += limits.MOST_EXPANSION * source.stat().st_size
             self._unpack(name, source, depth=1)
         elif place := self._place(name):
             place.symlink_to(source.absolute())
+            self.files[name] = place
+
+    def write(self, name: str, content: bytes) -> None:
+        if place := self._place(name := clean_name(name)):
+            place.write_bytes(content)
             self.files[name] = place
 
     def _count(self, name: str, files: int) -> None:
@@ -133,7 +138,7 @@ class Tree:
             place.unlink(missing_ok=True)
             self.failures[name] = "The file could not be unpacked: the zip is damaged, or the disk is full."
         else:
-            if _is_zip(name):
+            if is_zip(name):
                 moved = place.rename(self.root / f".nested-{depth}")
                 self._unpack(name, moved, depth + 1)
                 moved.unlink()
@@ -145,17 +150,21 @@ def gather(source: Path, root: Path) -> Tree:
     """Lay `source` out under the empty folder `root`."""
     tree = Tree(root)
     if source.is_dir():
-        for name, path in _walk(source, "", set(), tree.failures):
+        # Masks are known by their folder's name, so it is kept.
+        for name, path in walk(source, source.name if source.name.lower() == "masks" else "", tree.failures):
             tree.add(name, path)
     elif source.exists():
-        tree.add("" if _is_zip(source.name) else clean_name(source.name), source)
+        tree.add("" if is_zip(source.name) else clean_name(source.name), source)
     else:
         raise Refusal(f"There is no file or folder at {source}.")
     return tree
 
 
-def _walk(folder: Path, prefix: str, visited: set[Path], failures: dict[str, str]) -> Iterator[tuple[str, Path]]:
-    """Links to folders are followed, and each folder is read once."""
+def walk(
+    folder: Path, prefix: str, failures: dict[str, str], visited: set[Path] | None = None
+) -> Iterator[tuple[str, Path]]:
+    """The name and path of each file. Links to folders are followed, and each folder is read once."""
+    visited = visited or set()
     visited.add(folder.resolve())
     try:
         entries = sorted(folder.iterdir())
@@ -171,10 +180,10 @@ def _walk(folder: Path, prefix: str, visited: set[Path], failures: dict[str, str
         if not path.is_dir():
             yield name, path
         elif path.resolve() not in visited:
-            yield from _walk(path, name, visited, failures)
+            yield from walk(path, name, failures, visited)
 
 
-def _is_zip(name: str) -> bool:
+def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 

@@ -4,8 +4,6 @@ MOST_FILES = 200_000
 LONGEST_NAME = 1000
 DEEPEST_FOLDER = 32
 DEEPEST_ZIP = 3
-LARGEST_UPLOAD = 100 * 2**30
-LARGEST_CHUNK = 64 * 2**20
 
 # Video hardly shrinks in a zip, but uncompressed masks shrink a thousandfold, hence the allowance.
 ZIP_ALLOWANCE = 4 * 2**30

@@ -1,0 +1,75 @@
+"""The study that `up --demo` adds: generated recordings at every stage of the loop."""
+
+from pathlib import Path
+
+from django.db import transaction
+
+from annotate.cases import locks
+from annotate.cases.models import Batch, Frame
+from annotate.cases.services import confirm_blanking, get_patient, get_procedure, take_in
+from annotate.imports.scratch import scratch_folder
+from annotate.labs.services import record_patient_result
+from annotate.review.services.decisions import approve
+from annotate.studies.models import Label, Study
+from annotate.studies.services import create_study
+from annotate.tracing.services.imported import add_imported
+from annotate.tracing.services.revisions import Content
+from mlcore import masks
+from mlcore.synthetic import Clip, write_video
+
+SLUG = "demo"
+_KINDS = ("whewellite", "weddellite", "uric acid", "papilla")
+# Every kind is in every split, so that the first retrain can be scored.
+_SPLITS = ("train", "train", "validation", "test")
+_WIDTH, _HEIGHT, _SECONDS, _RATE = 720, 540, 6, 10
+
+
+def add_demo_study() -> Study:
+    """One transaction, so that the study is either whole or absent."""
+    with transaction.atomic():
+        locks.until_commit("demo")
+        if study := Study.objects.filter(slug__startswith=SLUG, synthetic=True).first():
+            return study
+        # A study of real patients may bear the name already, and must never receive generated ones.
+        slug = f"{SLUG}-synthetic" if Study.objects.filter(slug=SLUG).exists() else SLUG
+        study = create_study(name="Demo", slug=slug, synthetic=True)
+        study.allow_self_review = True
+        study.save(update_fields=["allow_self_review"])
+        batch = Batch.objects.create(study=study)
+        with scratch_folder() as scratch:
+            for number in range(len(_KINDS) * len(_SPLITS)):
+                _add_patient(batch, number, scratch)
+        confirm_blanking(recordings=batch.recordings.all(), user=None)
+        return study
+
+
+def _add_patient(batch: Batch, number: int, scratch: Path) -> None:
+    turn, place = divmod(number, len(_KINDS))
+    code, kind = f"D{number + 1:02}", _KINDS[place]
+    clip = Clip(number, kind, _WIDTH, _HEIGHT, "octagon" if (turn + place) % 2 else "round", f"SYNTHETIC\n{code}")
+    patient = get_patient(study=batch.study, code=code, split=_SPLITS[turn], stratum=kind)
+    video = write_video(scratch / f"{code}.mp4", clip, _SECONDS, _RATE)
+    frames = take_in(path=video, name=video.name, procedure=get_procedure(patient=patient), batch=batch).frames
+    if clip.lab_report:
+        record_patient_result(patient=patient, user=None, text=clip.lab_report)
+
+    labels = {label.name: label for label in batch.study.labels.all()}
+    for frame in frames[::2]:
+        tracing = add_imported(frame=frame, content=_truth(clip, frame, labels))
+        waits_for_review = frame == frames[0] and _SPLITS[turn] == "train"
+        if tracing and tracing.head and not waits_for_review:
+            approve(revision=tracing.head, reviewer=None)
+
+
+def _truth(clip: Clip, frame: Frame, labels: dict[str, Label]) -> Content:
+    shapes = [
+        {
+            "number": number,
+            "label": labels[name].pk,
+            "mask": masks.encode(mask),
+            "origin": "import",
+            "view": clip.view if labels[name].is_stone else "",
+        }
+        for number, (name, mask) in enumerate(clip.at(frame.time_ms / 1000).shapes, 1)
+    ]
+    return Content(shapes)

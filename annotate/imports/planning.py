@@ -1,0 +1,144 @@
+"""Decides what each file of an import is and whose it is, before anything is written."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from annotate.imports.frames_table import Case, is_frames_table, read_listing
+from annotate.imports.gathering import Tree, gather, is_zip, walk
+from mlcore.errors import Refusal
+from mlcore.formats import analyze
+from mlcore.formats.reading import Found, find
+from mlcore.media.opening import looks_like_media
+
+UNNAMED = (
+    "Say whose these files are: name one patient (--patient), add a frames.csv with the columns file and patient, "
+    "or choose one patient per folder (--patient-folders)."
+)
+_STRAY_TABLE = "A table of files and patients must be named frames.csv. Import lab sheets under Lab results."
+_UNSUPPORTED = "This is not a video, picture, DICOM or annotation file that can be read."
+
+
+@dataclass(frozen=True)
+class Naming:
+    """Where patients come from, for the files that frames.csv gives none."""
+
+    patient: str = ""
+    procedure: str = ""
+    patient_folders: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    path: Path
+    case: Case
+    folder: str = ""
+    """The top-level folder, where that is what names the patient."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    entries: list[Entry]
+    failures: dict[str, str]
+    annotations: Found
+    lab_sheets: dict[str, Path]
+    tree: Tree
+
+
+def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
+    if naming.patient and naming.patient_folders:
+        raise Refusal("Choose either one patient or one patient per folder.")
+    if source.is_file() and is_frames_table(source.name):
+        source = source.parent
+    tree = gather(source, scratch)
+    if is_alone := source.is_file() and not is_zip(source.name):
+        _add_companions(tree, source)
+    if not tree.files and not tree.failures:
+        raise Refusal("There are no files to import.")
+    found = find(tree.files)
+    for name, content in found.embedded.items():
+        tree.write(name, content())
+    tables = {name: path for name, path in tree.files.items() if is_frames_table(name)}
+    lab_sheets = {name: path for name, path in tree.files.items() if _is_exported_lab_sheet(name, tree)}
+    spoken_for = found.claimed | tables.keys() | lab_sheets.keys()
+    others = [name for name in tree.files if name not in spoken_for]
+    pictures, unusable = _sort_out(tree, others)
+    listing = read_listing(tables, [*pictures, *unusable])
+
+    entries = [_entry(name, tree.files[name], listing.cases.get(name, Case()), naming) for name in pictures]
+    named = [entry for entry in entries if entry.case.patient or entry.folder]
+    if entries and not named:
+        raise Refusal(_why_unnamed(naming, has_table=bool(tables)))
+    if named and naming.patient and naming.patient.lower() not in {entry.case.patient.lower() for entry in named}:
+        raise Refusal(f"frames.csv gives every file to another patient than {naming.patient}. Name only one of them.")
+    remedy = "Put it in a patient's folder." if naming.patient_folders else "Give it one in frames.csv."
+    cause = f"No patient is named for this file. {remedy}"
+    unnamed = {entry.name: cause for entry in entries if not (entry.case.patient or entry.folder)}
+    # An annotation file that covers part of a data set leaves the table's other rows unmatched, which is no fault.
+    missing = {} if is_alone else listing.missing
+    return Plan(named, missing | tree.failures | unusable | unnamed, found, lab_sheets, tree)
+
+
+def _add_companions(tree: Tree, source: Path) -> None:
+    """Add what belongs with a file that was named alone: an ANALYZE header's pixels, or an export's pictures."""
+    if not os.access(source, os.R_OK):
+        return
+    if analyze.recognises(source):
+        pixels = analyze.companion(source)
+        tree.add(pixels.name, pixels)
+    elif (found := find(tree.files)).sources:
+        beside = {path.name: path for path in source.parent.iterdir() if path.is_file() and path != source}
+        beside |= walk(source.parent / "images", "images", {})
+        wanted = {name for name in found.pictures_among(beside) if looks_like_media(beside[name])}
+        for name in sorted(wanted.union(filter(is_frames_table, beside))):
+            tree.add(name, beside[name])
+
+
+def _sort_out(tree: Tree, names: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The files that hold pictures, and why each of the others cannot be used."""
+    pictures, unusable = [], {}
+    for name in names:
+        try:
+            if looks_like_media(tree.files[name]):
+                pictures.append(name)
+            else:
+                cause = _STRAY_TABLE if name.lower().endswith((".csv", ".xlsx")) else _UNSUPPORTED
+                unusable[name] = cause if tree.files[name].stat().st_size else "The file is empty."
+        except OSError as error:
+            unusable[name] = f"The file cannot be read: {error.strerror}."
+    headers = {name.lower() for name in pictures}
+    return pictures, {name: cause for name, cause in unusable.items() if not _is_companion(name.lower(), headers)}
+
+
+def _is_companion(name: str, pictures: set[str]) -> bool:
+    path = PurePosixPath(name)
+    return path.suffix == ".img" and str(path.with_suffix(".hdr")) in pictures
+
+
+def _is_exported_lab_sheet(name: str, tree: Tree) -> bool:
+    """Anybody else's sheet needs its columns checked by a person first."""
+    path = PurePosixPath(name)
+    return path.name == "lab_results.csv" and str(path.with_name("datasheet.md")) in tree.files
+
+
+def _entry(name: str, path: Path, case: Case, naming: Naming) -> Entry:
+    case = replace(case, patient=case.patient or naming.patient, procedure=case.procedure or naming.procedure)
+    folder = patient_folder(name) if naming.patient_folders and not case.patient else ""
+    if folder.lower() in ("images", "masks"):
+        raise Refusal(f"The folder '{folder}' is not a patient. Name patients in a frames.csv beside it.")
+    return Entry(name, path, case, folder)
+
+
+def patient_folder(name: str) -> str:
+    """The top-level folder of a file's name, or its zip's name."""
+    folder, _, rest = name.partition("/")
+    return folder[:-4] if is_zip(folder) else folder if rest else ""
+
+
+def _why_unnamed(naming: Naming, *, has_table: bool) -> str:
+    if naming.patient_folders:
+        return "One patient per folder was chosen, but no file lies in a folder of its own. Choose the folder above."
+    if has_table:
+        return "frames.csv names no patient for these files. It needs their names under 'file', and a 'patient' column."
+    return UNNAMED
