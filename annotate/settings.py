@@ -1,6 +1,5 @@
 """Django's settings. docs/administering.md lists the environment variables."""
 
-from datetime import timedelta
 from pathlib import Path
 
 import django_stubs_ext
@@ -19,10 +18,21 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("LITHOTRACE_HOSTS"
 
 PRIVATE_DATABASE = not env.str("DATABASE_URL", default="")
 DATABASES = {"default": {**(postgres.CONNECTION if PRIVATE_DATABASE else env.db_url()), "CONN_MAX_AGE": None}}
+# In the database, so that every web process counts the same failed sign-ins.
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache", "OPTIONS": {"MAX_ENTRIES": 100_000}}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", default="")
 
 MEDIA_ROOT = home.HOME / "files"
+if _bucket := env.str("LITHOTRACE_S3_BUCKET", default=""):
+    STORAGES = {
+        # The address and the keys come from the usual AWS_* variables.
+        "default": {
+            "BACKEND": "storages.backends.s3.S3Storage",
+            "OPTIONS": {"bucket_name": _bucket, "file_overwrite": False, "max_memory_size": 32 * 2**20},
+        },
+        "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    }
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
@@ -43,7 +53,11 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
-    "axes",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_filters",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -61,7 +75,9 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "annotate.web.middleware.ProductMiddleware",
-    "axes.middleware.AxesMiddleware",
+    "annotate.accounts.idle.extend_while_active",
+    "allauth.account.middleware.AccountMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "annotate.urls"
 TEMPLATES = [
@@ -96,7 +112,10 @@ TIME_ZONE = env.str("LITHOTRACE_TIME_ZONE", default="UTC")
 DATE_FORMAT = "j M Y"
 
 AUTH_USER_MODEL = "accounts.User"
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = [
+    "django.contrib.auth.backends.ModelBackend",
+    "allauth.account.auth_backends.AuthenticationBackend",
+]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -105,11 +124,36 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 # Cookies ignore ports, so other programs on localhost would share Django's default names.
 SESSION_COOKIE_NAME = "lithotrace_session"
-AXES_FAILURE_LIMIT = 10
-AXES_COOLOFF_TIME = timedelta(minutes=15)
-AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_RESET_ON_SUCCESS = True
-AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
+SESSION_COOKIE_AGE = 60 * env.int("LITHOTRACE_IDLE_MINUTES", default=60)
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+ACCOUNT_ADAPTER = "annotate.accounts.adapters.PasswordAdapter"
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = {"login_failed": "30/m/ip,10/15m/key"}
+MFA_TOTP_ISSUER = "Lithotrace"
+SOCIALACCOUNT_ADAPTER = "annotate.accounts.adapters.ProviderAdapter"
+OIDC_ISSUER = env.str("LITHOTRACE_OIDC_ISSUER", default="")
+if OIDC_ISSUER:
+    _provider = {
+        "provider_id": "hospital",
+        "name": env.str("LITHOTRACE_OIDC_NAME", default="your hospital account"),
+        "client_id": env.str("LITHOTRACE_OIDC_CLIENT_ID"),
+        "secret": env.str("LITHOTRACE_OIDC_SECRET"),
+        "settings": {"server_url": OIDC_ISSUER},
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider], "OAUTH_PKCE_ENABLED": True}}
+
+# "direct": this server holds the certificate. "proxy": one proxy in front of it does.
+TLS = env.str("LITHOTRACE_TLS", default="")
+if TLS:
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_REDIRECT_EXEMPT = ["^health/"]
+if TLS == "proxy":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    ALLAUTH_TRUSTED_PROXY_COUNT = 1
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
@@ -140,6 +184,6 @@ LOGGING = {
     "disable_existing_loggers": False,
     "handlers": {"stderr": {"class": "logging.StreamHandler"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # Refused requests would log their addresses, and sign-in attempts their user names.
-    "loggers": {name: {"level": "ERROR"} for name in ("django", "axes")},
+    # Refused requests would log their addresses, which may hold an invitation.
+    "loggers": {"django": {"level": "ERROR"}},
 }

@@ -4,8 +4,13 @@ import hashlib
 import secrets
 from datetime import timedelta
 
+from allauth.mfa.models import Authenticator
+from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
 
 from annotate.accounts import audit
 from annotate.accounts.models import Invitation, User
@@ -35,8 +40,12 @@ def invite_first_admin() -> str | None:
     return invite(study=None, role=Role.ADMIN, by=None)
 
 
+def usable_invitations() -> QuerySet[Invitation]:
+    return Invitation.objects.filter(expires_at__gt=timezone.now())
+
+
 def find_invitation(token: str) -> Invitation | None:
-    return Invitation.objects.filter(token_hash=_hash(token), expires_at__gt=timezone.now()).first()
+    return usable_invitations().filter(token_hash=_hash(token)).first()
 
 
 @transaction.atomic
@@ -53,6 +62,22 @@ def accept(*, invitation: Invitation, user: User) -> None:
         membership.role = max(membership.role, invitation.role)
         membership.save()
     audit.record("joined", user, by=user, study_id=invitation.study_id)
+
+
+def reset_link(user: User, *, by: User | None) -> str:
+    """The path of a link that sets a password once. Whoever holds it can become the user, so `by` must outrank them."""
+    if by and not by.is_superuser:
+        administered = by.memberships.filter(role=Role.ADMIN).values("study")
+        if user.is_superuser or user.memberships.exclude(study__in=administered).exists():
+            raise Refusal(f"{user.username} is in a study that you do not administer. Ask this installation's admin.")
+    audit.record("made a password link", user, by=by, study_id=None)
+    return reverse("reset", args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)])
+
+
+@transaction.atomic
+def recover(user: User) -> str:
+    Authenticator.objects.filter(user=user).delete()
+    return reset_link(user, by=None)
 
 
 def _hash(token: str) -> str:

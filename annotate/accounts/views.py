@@ -1,7 +1,6 @@
-from django.contrib import messages
-from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import PasswordChangeForm, UserCreationForm
+from django.contrib.auth.forms import UserCreationForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -9,6 +8,7 @@ from django.views.decorators.http import require_POST
 from knox.models import AuthToken
 
 from annotate.accounts import audit, services
+from annotate.accounts.adapters import INVITATION_KEY
 from annotate.accounts.models import User
 from annotate.studies.access import visitor
 
@@ -25,6 +25,7 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     invitation = services.find_invitation(token)
     if invitation is None:
         return render(request, "accounts/link_spent.html", status=404)
+    request.session[INVITATION_KEY] = invitation.pk
     form = None if request.user.is_authenticated else SignUpForm(request.POST or None)
     if request.method == "POST" and (form is None or form.is_valid()):
         user = form.save(commit=False) if form else visitor(request)
@@ -37,19 +38,16 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 def account(request: HttpRequest) -> HttpResponse:
     user, new_token = visitor(request), None
-    form = PasswordChangeForm(user, request.POST if "old_password" in request.POST else None)
-    if form.is_valid():
-        update_session_auth_hash(request, form.save())
-        messages.success(request, "Your password is changed.")
-        return redirect("account")
     if "create_token" in request.POST:
         _, new_token = AuthToken.objects.create(user, expiry=None)
         audit.record("created a token", user, by=user, study_id=None)
     tokens = AuthToken.objects.filter(user=user).order_by("created")
-    return render(request, "accounts/account.html", {"form": form, "tokens": tokens, "new_token": new_token})
+    return render(request, "accounts/account.html", {"tokens": tokens, "new_token": new_token})
 
 
 @require_POST
 def revoke_token(request: HttpRequest) -> HttpResponse:
-    AuthToken.objects.filter(user=request.user, token_key=request.POST.get("key", "")).delete()
+    user = visitor(request)
+    if AuthToken.objects.filter(user=user, token_key=request.POST.get("key", "")).delete()[0]:
+        audit.record("revoked a token", user, by=user, study_id=None)
     return redirect("account")

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from annotate.jobs.models import Job
+from annotate.runtime.listening import Listener
 
 WEB_THREADS = 16
 SECONDS_TO_STOP = 3
@@ -49,12 +50,15 @@ def _die_with_parent() -> None:
 
 
 @contextmanager
-def started(host: str, port: int) -> Iterator[list[Process]]:
-    web = Process(
-        *("granian", "annotate.wsgi:application", "--interface=wsgi", f"--host={host}", f"--port={port}"),
-        *(f"--blocking-threads={WEB_THREADS}", "--log-level=error", "--workers-kill-timeout=1s"),
-    )
-    processes = [web, *(Process("workers", queue) for queue in Job.Queue.values)]
+def started(listener: Listener, *, workers: bool) -> Iterator[list[Process]]:
+    os.environ.update(listener.environment)
+    options = ["--interface=wsgi", f"--host={listener.host}", f"--port={listener.port}", "--log-level=error"]
+    options += [f"--blocking-threads={WEB_THREADS}", "--workers-kill-timeout=1s"]
+    if listener.certificate_and_key:
+        certificate, key = listener.certificate_and_key
+        options += [f"--ssl-certificate={certificate}", f"--ssl-keyfile={key}", "--ssl-protocol-min=tls1.2"]
+    processes = [Process("granian", "annotate.wsgi:application", *options)]
+    processes += [Process("workers", queue) for queue in Job.Queue.values if workers]
     try:
         yield processes
     finally:

@@ -11,6 +11,7 @@ pages = [
     path("studies/<slug:slug>/settings/labels/<int:pk>/remove/", views.remove_label, name="remove-label"),
     path("studies/<slug:slug>/people/", views.people, name="people"),
     path("studies/<slug:slug>/people/<int:pk>/", views.member, name="member"),
+    path("studies/<slug:slug>/people/<int:pk>/password/", views.password_link, name="password-link"),
     path("studies/<slug:slug>/people/invitations/<int:pk>/revoke/", views.revoke_invitation, name="revoke-invitation"),
     path("studies/<slug:slug>/protocol/", views.protocol, name="protocol"),
     path("studies/<slug:slug>/protocol/<int:version>/", views.protocol, name="protocol-version"),

@@ -90,6 +90,15 @@ def member(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 
 @require_POST
+@never_cache
+def password_link(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
+    study = study_for(request, slug, Role.ADMIN)
+    user = get_object_or_404(study.memberships, pk=pk).user
+    link = request.build_absolute_uri(accounts.reset_link(user, by=visitor(request)))
+    return render(request, "studies/password_link.html", {"study": study, "member": user, "link": link})
+
+
+@require_POST
 def revoke_invitation(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     study_for(request, slug, Role.ADMIN).invitations.filter(pk=pk).delete()
     return redirect("people", slug)

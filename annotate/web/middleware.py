@@ -1,5 +1,6 @@
 from collections.abc import Callable
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
@@ -7,8 +8,10 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from mlcore.errors import Refusal
 
+# Signing in through a provider is a form that is redirected to it, and from there wherever it chooses.
+_FORM_TARGETS = "*" if settings.OIDC_ISSUER else "'self'"
 CONTENT_SECURITY_POLICY = (
-    "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    f"default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action {_FORM_TARGETS}; frame-ancestors 'none'"
 )
 
 

@@ -1,10 +1,18 @@
+from datetime import timedelta
+
 import pytest
+from allauth.mfa.totp.internal import auth as totp
+from django.contrib.sessions.models import Session
 from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from annotate.accounts import services
 from annotate.accounts.models import AuditEvent, Invitation, User
-from annotate.studies.models import Role
+from annotate.jobs.services import enqueue
+from annotate.studies.models import Membership, Role
+from mlcore.errors import Refusal
+from tests import factories
+from tests.annotate.jobs.handlers import ADD
 
 SIGN_UP = {"username": "admin", "password1": "long enough to keep", "password2": "long enough to keep"}
 
@@ -44,9 +52,11 @@ def test_guessing_passwords_locks_the_account(client, tracer, settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     tracer.set_password("long enough to keep")
     tracer.save()
-    for _ in range(settings.AXES_FAILURE_LIMIT):
-        client.post("/sign-in/", {"username": tracer.username, "password": "wrong"})
-    assert client.post("/sign-in/", {"username": tracer.username, "password": "long enough to keep"}).status_code == 429
+    for _ in range(10):
+        client.post("/sign-in/", {"login": tracer.username, "password": "wrong"})
+    assert client.post("/sign-in/", {"login": tracer.username, "password": "long enough to keep"}).status_code == 200
+    assert "Too many failed" in client.post("/sign-in/", {"login": tracer.username, "password": "x"}).text
+    assert AuditEvent.objects.filter(action="failed to sign in", actor=tracer).count() == 10
 
 
 def test_the_audit_log_only_grows(study):
@@ -55,3 +65,54 @@ def test_the_audit_log_only_grows(study):
         with pytest.raises(DatabaseError), transaction.atomic():
             change()
     assert events.count() == 1
+
+
+def test_admins_search_the_audit_log(client, study, admin, tracer):
+    outsider = factories.member(factories.study())
+    for user in (outsider, tracer, admin):
+        client.force_login(user)
+    found = client.get(f"/api/studies/{study.slug}/audit/", {"action": "signed"}).json()["results"]
+    assert [event["actor"] for event in found] == [tracer.username, admin.username]
+    page = client.get(f"/studies/{study.slug}/settings/audit/", {"who": tracer.username})
+    assert [event.action for event in page.context["events"]] == ["signed in"]
+
+
+def test_a_password_link_works_once(client, admin, tracer):
+    link = services.reset_link(tracer, by=admin)
+    form = client.get(link).url
+    client.post(form, {"new_password1": "long enough to keep", "new_password2": "long enough to keep"})
+    assert client.post("/sign-in/", {"login": tracer.username.upper(), "password": "long enough to keep"}).url == "/"
+    assert "no longer works" in client.get(link).text
+
+
+def test_an_admin_cannot_take_over_a_member_of_another_study(admin, tracer):
+    Membership.objects.create(study=factories.study(), user=tracer, role=Role.ADMIN)
+    with pytest.raises(Refusal, match="do not administer"):
+        services.reset_link(tracer, by=admin)
+
+
+def test_a_second_factor_is_asked_for_until_the_account_is_recovered(client, tracer):
+    tracer.set_password("long enough to keep")
+    tracer.save()
+    secret = totp.generate_totp_secret()
+    totp.TOTP.activate(tracer, secret)
+    password = {"login": tracer.username, "password": "long enough to keep"}
+    challenge = client.post("/sign-in/", password).url
+    assert client.get("/api/studies/").status_code == 401
+    assert client.get(challenge).status_code == 200
+    code = totp.format_hotp_value(totp.hotp_value(secret, next(totp.yield_hotp_counters_from_time())))
+    client.post(challenge, {"code": code})
+    assert client.get("/api/studies/").status_code == 200
+    services.recover(tracer)
+    assert type(client)().post("/sign-in/", password).url == "/"
+
+
+def test_activity_extends_a_sign_in_and_polling_does_not(client, study, admin):
+    job = enqueue(ADD, study=study)
+    client.force_login(admin)
+    soon = timezone.now() + timedelta(minutes=1)
+    Session.objects.update(expire_date=soon)
+    assert client.get(f"/jobs/{job.pk}/progress/").status_code == 200
+    assert Session.objects.get().expire_date == soon
+    client.get("/api/studies/")
+    assert soon + timedelta(minutes=55) < Session.objects.get().expire_date < soon + timedelta(minutes=61)

@@ -54,7 +54,7 @@ def test_a_cluster_from_another_version_is_explained(home):
     assert len(errors.splitlines()) == 1
 
 
-def test_a_busy_port_gets_one_line(server, command):
+def test_starting_twice_gets_one_line(server, command):
     second = command("up", "--port", server.address.rsplit(":", 1)[1])
     assert second.returncode == 1
     assert second.stderr.count("\n") == 1
