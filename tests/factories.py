@@ -1,6 +1,5 @@
 """Rows for tests. Names are unique, because tests that use other processes share one database."""
 
-import hashlib
 import io
 from uuid import uuid4
 
@@ -17,6 +16,7 @@ from annotate.studies.services import create_study
 from annotate.tracing.services import finishing, queue, revisions
 from annotate.tracing.services.imported import add_imported
 from mlcore import masks
+from mlcore.media import encoding
 
 
 def study(**settings):
@@ -59,7 +59,8 @@ def frame(study, picture=None, *, patient="p1", split="train", confirmed=True):
         width=width,
         height=height,
         picture=ContentFile(file.getvalue(), f"frames/{uuid4().hex}.png"),
-        pixel_hash=hashlib.sha256(picture.tobytes()).hexdigest(),
+        thumbnail=ContentFile(encoding.jpeg(picture), f"frames/{uuid4().hex}.jpg"),
+        pixel_hash=encoding.pixel_hash(picture),
         crop=[0, 0, width, height],
     )
 

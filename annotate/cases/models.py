@@ -2,11 +2,18 @@ import random
 
 import numpy as np
 from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
+from django.urls import reverse
 from PIL import Image
 
+from annotate.studies.models import Role
 from mlcore.masks import Picture
+
+
+def between(least: float, most: float) -> list[MinValueValidator | MaxValueValidator]:
+    return [MinValueValidator(least), MaxValueValidator(most)]
 
 
 class Side(models.TextChoices):
@@ -31,6 +38,12 @@ class Patient(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint("study", Lower("code"), name="one_patient_per_code")]
 
+    def __str__(self) -> str:
+        return self.code
+
+    def get_absolute_url(self) -> str:
+        return reverse("patient", args=[self.study.slug, self.pk])
+
 
 class Procedure(models.Model):
     patient = models.ForeignKey(Patient, models.CASCADE, related_name="procedures")
@@ -38,8 +51,8 @@ class Procedure(models.Model):
     side = models.CharField(max_length=5, choices=Side, blank=True)
     scope = models.CharField("scope model", max_length=80, blank=True)
     site = models.CharField(max_length=80, blank=True)
-    age = models.PositiveSmallIntegerField(null=True, blank=True)
-    bmi = models.FloatField("BMI", null=True, blank=True)
+    age = models.PositiveSmallIntegerField("age (years)", null=True, blank=True, validators=between(0, 120))
+    bmi = models.FloatField("BMI", null=True, blank=True, validators=between(5, 150))
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["patient", "name"], name="one_procedure_per_name")]
@@ -48,11 +61,14 @@ class Procedure(models.Model):
 class Specimen(models.Model):
     procedure = models.ForeignKey(Procedure, models.CASCADE, related_name="specimens")
     name = models.CharField(max_length=64, blank=True)
-    size_mm = models.FloatField("stone size (mm)", null=True, blank=True)
-    density_hu = models.IntegerField("density (HU)", null=True, blank=True)
+    size_mm = models.FloatField("stone size (mm)", null=True, blank=True, validators=between(0.1, 300))
+    density_hu = models.IntegerField("density (HU)", null=True, blank=True, validators=between(-1000, 5000))
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["procedure", "name"], name="one_specimen_per_name")]
+
+    def __str__(self) -> str:
+        return self.name or "Unnamed specimen"
 
 
 class Papilla(models.Model):
@@ -82,6 +98,27 @@ class Batch(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
 
+class Recorder(models.Model):
+    """A screen layout whose blanking an admin has confirmed for every file that has it."""
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="recorders")
+    name = models.CharField(max_length=80)
+    width = models.PositiveIntegerField()
+    height = models.PositiveIntegerField()
+    tags = models.JSONField()
+    found_outline = models.JSONField()
+    """With the size and the tags, this is how its files are recognised."""
+    outline = models.JSONField(null=True)
+    boxes = models.JSONField(default=list)
+    confirmed_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class RecordingQuerySet(models.QuerySet["Recording"]):
+    def seen_by(self, role: Role) -> "RecordingQuerySet":
+        return self if role >= Role.ADMIN else self.filter(confirmed_at__isnull=False)
+
+
 class Recording(models.Model):
     """One file: a video, a stack or a still."""
 
@@ -93,18 +130,65 @@ class Recording(models.Model):
     moving = models.BooleanField(default=False)
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
+    duration_ms = models.PositiveIntegerField(default=0)
+    """The time of a video's last frame."""
+    radiograph = models.BooleanField(default=False)
+    spacing = models.JSONField(null=True)
+    """Millimetres a pixel, across and down."""
+    low_resolution = models.BooleanField(default=False)
 
     # For study admins only.
     original = models.FileField(max_length=200)
+    voxels = models.FileField(max_length=200, blank=True)
+    """The .img half of an ANALYZE original."""
+    tags = models.JSONField(default=dict)
     source_name = models.TextField()
     file_hash = models.CharField(max_length=64)
 
+    found_outline = models.JSONField(null=True)
+    outline = models.JSONField(null=True)
+    """The scope's field as a polygon of [x, y], or None to keep the whole picture."""
+    boxes = models.JSONField(default=list)
+    outdated = models.BooleanField(default=False)
+    """The blanking has changed, and the stored pictures are still to follow."""
+    recorder = models.ForeignKey(Recorder, models.SET_NULL, null=True, related_name="recordings")
     confirmed_at = models.DateTimeField(null=True)
     """When an admin confirmed the blanking. Until then, nobody else sees the recording."""
     created_at = models.DateTimeField(auto_now_add=True)
 
+    objects = RecordingQuerySet.as_manager()
+    role: Role
+
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["study", "file_hash"], name="one_recording_per_file")]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "file_hash"], name="one_recording_per_file"),
+            models.CheckConstraint(
+                condition=models.Q(outdated=False) | models.Q(confirmed_at=None), name="hidden_while_outdated"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["study", "batch"], name="to_confirm", condition=models.Q(confirmed_at=None)),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("recording", args=[self.study.slug, self.pk])
+
+
+class Footage(models.Model):
+    """What only a video has. It is bulky, so it is kept apart from the recording's row."""
+
+    recording = models.OneToOneField(Recording, models.CASCADE, primary_key=True, related_name="footage")
+    timeline = models.BinaryField()
+    passed_over = models.JSONField(default=list)
+    """[time, reason] for each frame that was looked at and not chosen."""
+    playback = models.FileField(max_length=200, blank=True)
+    parts = models.JSONField(default=list)
+    """The stored pieces of a playback copy that is still being made."""
+    frames_copied = models.PositiveIntegerField(default=0)
+
+    @property
+    def playback_url(self) -> str | None:
+        return f"/recordings/{self.pk}/playback/?v={str(self.playback)[-16:-4]}" if self.playback else None
 
 
 class FrameQuerySet(models.QuerySet["Frame"]):
@@ -134,7 +218,10 @@ class Frame(models.Model):
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
     picture = models.FileField(max_length=200)
+    thumbnail = models.FileField(max_length=200, blank=True)
     pixel_hash = models.CharField(max_length=64)
+    source_hash = models.CharField(max_length=64, blank=True)
+    """Of the pixels before blanking; empty for a picture of one colour, which says nothing of its patient."""
     crop = models.JSONField()
     """The box round the scope's field: left, top, right, bottom."""
     vector = models.BinaryField(null=True)
@@ -150,6 +237,7 @@ class Frame(models.Model):
         constraints = [models.UniqueConstraint(fields=["recording", "time_ms"], name="one_frame_per_time")]
         indexes = [
             models.Index(fields=["study", "pixel_hash"]),
+            models.Index(fields=["study", "source_hash"]),
             models.Index(fields=["study", "status", "id"]),
             models.Index(fields=["study", "lot"], name="frames_to_draw", condition=models.Q(status="new")),
         ]

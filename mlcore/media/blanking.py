@@ -1,7 +1,9 @@
 """What is kept of a picture. The rest is painted black, not cropped, so that coordinates hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import cv2
 import numpy as np
@@ -19,6 +21,11 @@ class Blanking:
     """The scope's field, or None to keep the whole picture."""
     boxes: tuple[Box, ...] = ()
     """Blanked even inside the field."""
+
+    @classmethod
+    def of(cls, outline: Sequence[Sequence[int]] | None, boxes: Sequence[Sequence[int]] = ()) -> Self:
+        """From the lists that JSON gives."""
+        return cls(tuple((x, y) for x, y in outline) if outline else None, tuple((a, b, c, d) for a, b, c, d in boxes))
 
     def mask(self, width: int, height: int) -> Mask:
         """The pixels that are kept."""

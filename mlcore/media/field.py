@@ -22,6 +22,7 @@ _LEAST_SPAN_IN_A_STILL = 0.65
 # As a share of the shorter side: wider than a stroke of text, narrower than anything worth tracing beside a field.
 _TEXT_WIDTH = 0.03
 _MARGIN = 0.006
+_LEAST_SHARED_AREA = 0.97
 
 Region = NDArray[np.uint8]
 """1 inside and 0 outside, at the working size."""
@@ -63,6 +64,13 @@ def find_field(samples: Sequence[Picture], width: int, height: int, *, moving: b
     if field.mean() < _LEAST_FIELD_SHARE or (corners_inside > 2) or field.mean() > 0.995:
         return None
     return _outline(field, width, height)
+
+
+def is_same_field(first: Outline, second: Outline) -> bool:
+    one, other = (cv2.convexHull(np.array(outline, np.float32)) for outline in (first, second))
+    # A shift by a fraction of a pixel keeps OpenCV away from edges that coincide, which it can get wrong.
+    shared, _ = cv2.intersectConvexConvex(one, other + np.float32(0.25))
+    return shared > _LEAST_SHARED_AREA * max(cv2.contourArea(one), cv2.contourArea(other))
 
 
 def _border(samples: Sequence[Picture]) -> tuple[NDArray[np.int64], int, float]:

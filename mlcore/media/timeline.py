@@ -9,7 +9,7 @@ from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import BinaryIO, Self
+from typing import Self
 
 import av
 import numpy as np
@@ -44,6 +44,11 @@ class Timeline:
     def times(self) -> Times:
         return self.shown_at[self.packets]
 
+    @classmethod
+    def of_times(cls, times: Times) -> Self:
+        """For a film whose frames are stored in order and decode alone."""
+        return cls(times, np.empty((0, 4), np.int64))
+
     def key_before(self, packet: int) -> int:
         """The row in `keys` from which `packet` can be decoded."""
         row = max(int(np.searchsorted(self.keys[:, 0], packet, side="right")) - 1, 0)
@@ -56,8 +61,8 @@ class Timeline:
         return buffer.getvalue()
 
     @classmethod
-    def load(cls, file: BinaryIO) -> Self:
-        with np.load(file) as saved:
+    def from_bytes(cls, data: bytes) -> Self:
+        with np.load(io.BytesIO(data)) as saved:
             return cls(np.cumsum(saved["steps"]), saved["keys"])
 
 

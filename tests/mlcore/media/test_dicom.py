@@ -66,7 +66,10 @@ def test_wrapped_video_is_read_across_fragments(tmp_path, suffix, codec, syntax)
 def test_files_without_whole_pixels_are_refused():
     with pytest.raises(Refusal, match="holds no picture"), open_media(dicom()):
         pass
-    with pytest.raises(Refusal, match="cut short"), open_media(io.BytesIO(dicom(numbered(1)).getvalue()[:9000])) as media:
+    with (
+        pytest.raises(Refusal, match="cut short"),
+        open_media(io.BytesIO(dicom(numbered(1)).getvalue()[:9000])) as media,
+    ):
         survey(media)
 
 

@@ -9,7 +9,7 @@ from mlcore.errors import Refusal
 from mlcore.media import limits
 from mlcore.media.blanking import Blanking
 from mlcore.media.opening import looks_like_media, open_media
-from mlcore.media.playback import write_playback
+from mlcore.media.playback import join_playback, write_playback
 from mlcore.media.timeline import Timeline
 from mlcore.media.video import Video
 from tests.clips import number_in, numbered, write_clip
@@ -73,7 +73,10 @@ def test_variable_frame_rate_is_kept_in_the_frames_and_the_playback_copy(tmp_pat
     path = write_clip(tmp_path / f"a.{suffix}", PICTURES, times=times, options=H264)
     assert_frames(path, times)
     with open_media(path) as media:
-        write_playback(media, Blanking(), tmp_path / "copy.mp4")
+        parts = [tmp_path / "1.mp4", tmp_path / "2.mp4"]
+        assert write_playback(media, Blanking(), parts[0], go_on=lambda done: done < 31) == 31
+        assert write_playback(media, Blanking(), parts[1], start=31) == COUNT
+        join_playback([part.open("rb") for part in parts], media.times, tmp_path / "copy.mp4")
     with av.open(tmp_path / "copy.mp4") as copy:
         shown = [(round(f.time * 1000), number_in(f.to_ndarray(format="rgb24"))) for f in copy.decode(video=0)]
     assert shown == list(zip(times, range(COUNT), strict=True))
@@ -136,7 +139,7 @@ def test_a_saved_timeline_gives_the_same_frames(tmp_path):
     path = write_clip(tmp_path / "a.avi", PICTURES, options=H264)
     with open_media(path) as media:
         saved = media.timeline.to_bytes()
-    with open_media(path, Timeline.load(io.BytesIO(saved))) as media:
+    with open_media(path, Timeline.from_bytes(saved)) as media:
         assert number_in(media.picture(STEADY[41])) == 41
 
 

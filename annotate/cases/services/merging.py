@@ -1,0 +1,94 @@
+"""Joining a patient who was entered under a mistyped code to the right one."""
+
+from itertools import count
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Model, QuerySet
+from django.dispatch import Signal
+
+from annotate.accounts import audit
+from annotate.accounts.models import User
+from annotate.cases import locks
+from annotate.cases.models import Patient, Procedure, Specimen
+from mlcore.errors import Refusal
+
+merging = Signal()
+"""Sent in the transaction with `mistyped`, `into` and the `split` that they will share, before anything has changed."""
+
+# From the split that models learn most from to the one that they never see.
+_BY_EXPOSURE = [Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST]
+_CASE_DATA = {Procedure: ("side", "scope", "site", "age", "bmi"), Specimen: ("size_mm", "density_hu")}
+
+
+@transaction.atomic
+def merge_patients(*, mistyped: Patient, into: Patient, user: User | None) -> Patient:
+    """Move everything to `into`. Nothing is overwritten: what disagrees is kept side by side."""
+    if mistyped == into or mistyped.study_id != into.study_id:
+        raise Refusal("Choose another patient of the same study.")
+    locks.until_commit("patients", into.study_id)
+    locks.until_commit("pixels", into.study_id)
+    both = Patient.objects.in_bulk([mistyped.pk, into.pk])
+    if len(both) < 2:
+        raise Refusal("One of these patients has already been merged.")
+    mistyped, into = both[mistyped.pk], both[into.pk]
+    split = _shared_split(mistyped, into)
+    merging.send(Patient, mistyped=mistyped, into=into, split=split)
+    for procedure in mistyped.procedures.all():
+        _move_procedure(procedure, into)
+    audit.record("merged away", mistyped, by=user, study_id=into.study_id)
+    audit.record("merged into", into, by=user, study_id=into.study_id)
+    mistyped.frames.update(patient=into)
+    into.split, into.stratum = split, into.stratum or mistyped.stratum
+    into.save()
+    mistyped.delete()
+    return into
+
+
+def _shared_split(mistyped: Patient, into: Patient) -> str:
+    """A patient whom a model may have learnt from, here or after an export, never crosses into a score."""
+    traced = mistyped.frames.filter(tracings__isnull=False).exists()
+    return min(mistyped.split, into.split, key=_BY_EXPOSURE.index) if traced else into.split
+
+
+def _move_procedure(procedure: Procedure, into: Patient) -> None:
+    twin = into.procedures.filter(name=procedure.name).first()
+    specimens = list(procedure.specimens.all())
+    pairs = [(specimen, twin and twin.specimens.filter(name=specimen.name).first()) for specimen in specimens]
+    if not twin or _disagree(procedure, twin) or any(_disagree(*pair) for pair in pairs if pair[1]):
+        procedure.patient, procedure.name = into, _free_name(procedure.name, into.procedures.all())
+        procedure.save()
+        return
+    for specimen, other in pairs:
+        if other:
+            _absorb(specimen, other)
+    for papilla in procedure.papillae.all():
+        if same := twin.papillae.filter(side=papilla.side, pole=papilla.pole, number=papilla.number).first():
+            same.grades = papilla.grades | same.grades
+            _absorb(papilla, same)
+    _absorb(procedure, twin)
+
+
+def _disagree(one: Any, other: Any) -> bool:
+    if isinstance(one, Specimen) and all(specimen.lab_results.current().exists() for specimen in (one, other)):
+        return True
+    values = ({getattr(one, field), getattr(other, field)} - {None, ""} for field in _CASE_DATA[type(one)])
+    return any(len(stated) > 1 for stated in values)
+
+
+def _absorb(row: Model, into: Model) -> None:
+    """Point whatever names `row` at `into`, which also takes the case data that it lacks."""
+    for field in _CASE_DATA.get(type(row), ()):
+        if getattr(into, field) in (None, ""):
+            setattr(into, field, getattr(row, field))
+    into.save()
+    relations: list[Any] = [field for field in row._meta.get_fields(include_hidden=True) if field.one_to_many]
+    for relation in relations:
+        relation.related_model._base_manager.filter(**{relation.field.name: row}).update(**{relation.field.name: into})
+    row.delete()
+
+
+def _free_name(name: str, others: QuerySet[Procedure]) -> str:
+    taken = set(others.values_list("name", flat=True))
+    numbered = (f"{name[:56]} ({number})".strip() for number in count(2))
+    return next(candidate for candidate in numbered if candidate not in taken) if name in taken else name
