@@ -11,8 +11,10 @@ from mlcore.masks import Box, Mask
 from mlcore.sam.placement import Placement, Scores
 
 _SQUARE = np.ones((3, 3), np.uint8)
-_SURE = 2.0
+_SURE = 1.0
 """A logit of this size, either way, counts as SAM being sure."""
+_OLD_LOGIT = 6.0
+"""How sure the existing shape counts as, where a mend fades into it."""
 _REACH = 8
 """How many cells a mend may follow a thin disagreement beyond the patch that was clicked."""
 _BEND = 1.5
@@ -58,7 +60,7 @@ def mend(
         patches = _patches((wanted > 0) & lacking, cells)
         # SAM's say fades out round the patch, so that its edge meets the old one without a step.
         say = cv2.blur(cv2.dilate(patches, _SQUARE, iterations=2).astype(np.float32), (3, 3))
-        field = np.where(say > 0, say * wanted - (1 - say) * 3 * _SURE, np.minimum(wanted, 0) - 3 * _SURE)
+        field = np.where(say > 0, say * wanted - (1 - say) * _OLD_LOGIT, np.minimum(wanted, 0) - _OLD_LOGIT)
         if window := _window(field > 0, placement, placement.crop):
             np.copyto(after[_slices(window)], include, where=placement.enlarge_window(field, window) > 0)
     return _pinned(after, points)
@@ -69,6 +71,10 @@ def _loyal(candidates: Sequence[Scores], prior: Scores, placement: Placement, ne
     [(x, y)] = _cells([newest], placement, len(prior))
     usable = [candidates[0], *(each for each in candidates[1:] if (each[y, x] > 0) == newest.include)]
     drawn = prior > 0.5
+    # A point far from a small shape, such as one facet of a stone, asks for a large change.
+    reach = int(np.sqrt(np.count_nonzero(drawn)) / 2) + 1
+    if not drawn[max(0, y - reach) : y + reach + 1, max(0, x - reach) : x + reach + 1].any():
+        return candidates[0]
     likeness = [np.count_nonzero((each > 0) & drawn) / max(1, np.count_nonzero((each > 0) | drawn)) for each in usable]
     return next(each for each, like in zip(usable, likeness, strict=True) if like >= 0.7 * max(likeness))
 
@@ -90,7 +96,8 @@ def _patches(wrong: NDArray[np.bool_], cells: list[tuple[int, int]]) -> NDArray[
 
 def _tidy(logits: Scores, placement: Placement, points: Sequence[Point]) -> Scores:
     """Logits without the upscaler's chequering, bent to obey each point, and rid of specks that SAM is unsure of."""
-    logits = cv2.GaussianBlur(logits, (3, 3), 0.6)
+    # Blurring would wipe out a shape of a few cells.
+    logits = cv2.GaussianBlur(logits, (3, 3), 0.6) if np.count_nonzero(logits > 0) > 100 else logits.copy()
     cells = _cells(points, placement, len(logits))
     steps = np.arange(len(logits), dtype=np.float32)
     for (x, y), point in zip(cells, points, strict=True):
@@ -103,7 +110,7 @@ def _tidy(logits: Scores, placement: Placement, points: Sequence[Point]) -> Scor
         count, labels = cv2.connectedComponents((signed > 0).view(np.uint8))
         if count > 2:
             is_speck = np.ones(count, bool)
-            is_speck[0] = is_speck[labels[signed >= min(_SURE / 2, signed.max())]] = False
+            is_speck[0] = is_speck[labels[signed >= min(_SURE, signed.max())]] = False
             np.negative(logits, out=logits, where=is_speck.take(labels))
     return logits
 

@@ -31,6 +31,9 @@ def onnx_runtime(graph: bytes) -> Function:
     options.intra_op_num_threads = min(4, os.cpu_count() or 1)
     # Between calls, a spinning thread would take a core from the database and the workers.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    # The fused bias and GELU is three times slower than the two apart.
+    session = onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=["BiasGeluFusion"]
+    )
     names = [each.name for each in session.get_inputs()]
     return lambda **inputs: session.run(None, {name: inputs[name] for name in names})

@@ -1,0 +1,49 @@
+"""Labelled pictures for the SAM benchmarks, and a study to put them in."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from annotate.accounts.models import User
+from annotate.cases.models import Batch, Frame
+from annotate.cases.services import confirm_blanking, get_patient, get_procedure, take_in
+from annotate.studies.models import Membership, Role, Study
+from annotate.studies.services import create_study
+from mlcore.errors import Refusal
+from mlcore.masks import Mask
+
+
+def held_back(data: Path) -> list[list[Path]]:
+    """Each patient's pictures in file order, for the later half of the patients. SAM's settings came from the others."""
+    if not (data / "frames.csv").is_file():
+        raise Refusal(f"{data} needs images/, masks/ and frames.csv.")
+    patients: dict[str, list[Path]] = {}
+    with (data / "frames.csv").open(encoding="utf-8-sig", newline="") as table:
+        for row in csv.DictReader(table):
+            patients.setdefault(row["patient"], []).append(data / "images" / row["file"])
+    return [sorted(files) for files in patients.values()][len(patients) // 2 :]
+
+
+def true_mask(picture: Path) -> Mask:
+    return np.asarray(Image.open(picture.parents[1] / "masks" / f"{picture.stem}.png").convert("L")) > 0
+
+
+def iou(first: Mask, second: Mask) -> float:
+    either = np.count_nonzero(first | second)
+    return np.count_nonzero(first & second) / either if either else 1.0
+
+
+def study_with_tracer() -> tuple[Study, User]:
+    study, tracer = create_study(name="Benchmark"), User.objects.create(username="tracer")
+    Membership.objects.create(study=study, user=tracer, role=Role.TRACER)
+    return study, tracer
+
+
+def import_file(study: Study, path: Path) -> list[Frame]:
+    procedure = get_procedure(patient=get_patient(study=study, code="p1"))
+    batch = Batch.objects.create(study=study)
+    frames = take_in(path=path, name=path.name, procedure=procedure, batch=batch).frames
+    confirm_blanking(recordings=batch.recordings.all(), user=None)
+    return frames
