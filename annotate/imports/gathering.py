@@ -34,6 +34,11 @@ def clean_name(name: str) -> str:
     return str(path).encode(errors="replace").decode()
 
 
+def check_depth(name: str) -> None:
+    if name.count("/") > limits.DEEPEST_FOLDER:
+        raise Refusal(f"Folders are nested more than {limits.DEEPEST_FOLDER} deep. Flatten them.")
+
+
 def is_clutter(name: str) -> bool:
     return any(_CLUTTER.fullmatch(part) for part in PurePosixPath(name).parts)
 
@@ -49,7 +54,7 @@ class Tree:
 
     def add(self, name: str, source: Path) -> None:
         """Add a file or a zip. With no name, a zip's contents go at the root."""
-        self._count(name, 1)
+        self._count(1)
         if not source.is_file():
             self.failures[name] = "This is not a plain file, or it is a link to nothing."
         elif is_zip(name or source.name):
@@ -64,12 +69,10 @@ class Tree:
             place.write_bytes(content)
             self.files[name] = place
 
-    def _count(self, name: str, files: int) -> None:
+    def _count(self, files: int) -> None:
         self._seen += files
         if self._seen > limits.MOST_FILES:
             raise Refusal(f"An import may hold {limits.MOST_FILES:,} files, and this holds more. Import it in parts.")
-        if name.count("/") > limits.DEEPEST_FOLDER:
-            raise Refusal(f"Folders are nested more than {limits.DEEPEST_FOLDER} deep. Flatten them.")
 
     def _place(self, name: str) -> Path | None:
         place = self.root / name
@@ -92,7 +95,7 @@ class Tree:
             return
         with archive:
             members = [member for member in archive.infolist() if not member.filename.endswith(("/", "\\"))]
-            self._count(name, len(members))
+            self._count(len(members))
             self._reserve(sum(member.file_size for member in members))
             for inner, member in self._named(name, members, wrapper=PurePosixPath(name or source.name).stem):
                 self._extract(archive, member, inner, depth)
@@ -124,7 +127,7 @@ class Tree:
         return [(_join(name, inner), member) for inner, member in named]
 
     def _extract(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str, depth: int) -> None:
-        self._count(name, 0)
+        check_depth(name)
         if not (place := self._place(name)):
             return
         try:
@@ -150,8 +153,7 @@ def gather(source: Path, root: Path) -> Tree:
     """Lay `source` out under the empty folder `root`."""
     tree = Tree(root)
     if source.is_dir():
-        # Masks are known by their folder's name, so it is kept.
-        for name, path in walk(source, source.name if source.name.lower() == "masks" else "", tree.failures):
+        for name, path in walk(source, "", tree.failures):
             tree.add(name, path)
     elif source.exists():
         tree.add("" if is_zip(source.name) else clean_name(source.name), source)
@@ -171,12 +173,11 @@ def walk(
     except OSError as error:
         failures[prefix or "."] = f"The folder cannot be read: {error.strerror}."
         return
-    if prefix.count("/") > limits.DEEPEST_FOLDER:
-        raise Refusal(f"Folders are nested more than {limits.DEEPEST_FOLDER} deep. Flatten them.")
     for path in entries:
         if is_clutter(path.name):
             continue
         name = clean_name(_join(prefix, path.name))
+        check_depth(name)
         if not path.is_dir():
             yield name, path
         elif path.resolve() not in visited:

@@ -56,7 +56,7 @@ def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
         _add_companions(tree, source)
     if not tree.files and not tree.failures:
         raise Refusal("There are no files to import.")
-    found = find(tree.files)
+    found = find(tree.files, "" if is_alone else source.stem)
     for name, content in found.embedded.items():
         tree.write(name, content())
     tables = {name: path for name, path in tree.files.items() if is_frames_table(name)}

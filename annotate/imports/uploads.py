@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.cases.models import Batch
-from annotate.imports.gathering import clean_name, is_clutter
+from annotate.imports.gathering import check_depth, clean_name, is_clutter
 from annotate.imports.models import Import, Upload
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
@@ -40,6 +40,9 @@ def declare(*, study: Study, by: User, files: Sequence[Mapping[str, Any]], **cho
             raise Refusal(f"{file['name'][:200]}: {refusal}") from refusal
         if file["size"] > FILE_BYTES:
             raise Refusal(f"{name} is larger than {FILE_BYTES // 10**9} GB. Split it.")
+        if name in uploads:
+            raise Refusal(f"Two files are named {name}. Put them in folders of their own.")
+        check_depth(name)
         if not is_clutter(name):
             uploads[name] = Upload(name=name, size=file["size"], modified=file["modified"])
     if not uploads:
@@ -107,8 +110,8 @@ def discard(owner: Import) -> None:
 
 
 def discard_abandoned() -> None:
-    old = Import.objects.filter(summary=None, fingerprint="", batch__created_at__lt=timezone.now() - KEPT_UNFINISHED)
-    for owner in old:
+    unfinished = Import.objects.filter(summary__isnull=True, fingerprint="")
+    for owner in unfinished.filter(batch__created_at__lt=timezone.now() - KEPT_UNFINISHED):
         with suppress(Refusal):
             discard(owner)
 
