@@ -4,21 +4,21 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from annotate.exports import services
-from annotate.exports.models import Export
+from annotate.exports.models import FORMATS, Export
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
 
-_CHOICES = {
-    "masks": "PNG masks: label indices for each picture. Reads back into Lithotrace whole.",
-    "coco": "COCO: exact outlines, holes and overlaps, for most training libraries.",
-    "cvat": "CVAT: exact outlines, to carry on tracing there.",
-    "yolo": "YOLO: polygons for Ultralytics. Holes are filled.",
-    "csv": "CSV tables: areas and boxes for statistics, with no pictures.",
+_USES = {
+    "masks": "Label indices for each picture, laid out as an import reads them.",
+    "coco": "Exact outlines, with holes and overlaps, for most training libraries.",
+    "cvat": "Exact outlines, in CVAT's XML for images.",
+    "yolo": "Polygons for YOLO segmentation. Holes are filled.",
+    "csv": "Areas and boxes for statistics, with no pictures.",
 }
 
 
 class ExportForm(forms.Form):
-    format = forms.ChoiceField(choices=_CHOICES, initial="masks", widget=forms.RadioSelect)
+    format = forms.ChoiceField(choices=FORMATS)
     source_names = forms.BooleanField(
         required=False,
         label="Keep the original names",
@@ -39,6 +39,7 @@ def exports(request: HttpRequest, slug: str) -> HttpResponse:
     context = {
         "study": study,
         "form": form,
+        "formats": [(name, title, _USES[name]) for name, title in FORMATS.items()],
         "ready": study.tracings.ground_truth().count(),
         "exports": study.exports.select_related("job__started_by").defer("frames"),
         "days": services.KEPT_FOR.days,

@@ -87,10 +87,10 @@ def xml_children(path: Path) -> Iterator[Element]:
                 if len(open_elements) == 1:
                     yield element
                     open_elements[0].clear()
-    except ParseError as error:
-        raise Refusal(f"It is not valid XML ({error}). Export it again.") from None
     except DefusedXmlException:
         raise Refusal("It declares XML entities, which are not read.") from None
+    except (ParseError, LookupError, ValueError) as error:  # the last two are for its encoding
+        raise Refusal(f"It is not valid XML ({error}). Export it again.") from None
 
 
 class Groups:

@@ -90,7 +90,7 @@ def _rows(path: Path) -> Iterator[Entry]:
 def _lines(text: str) -> Legend:
     lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("#") and line != "__ignore__"]
-    entries, is_plain_list = [], False
+    entries, is_plain_list = list[Entry](), False
     for position, line in enumerate(lines):
         if match := _VOC_LINE.fullmatch(line) or _CAMVID_LINE.fullmatch(line):
             # Such a list gives indices as well as colours only if it counts from the background.

@@ -34,6 +34,9 @@ class Pictures:
         """`source` is the name of the annotation file, whose own folder settles a tie."""
         for stated in (sheet.picture, *sheet.aliases):
             key = _key(stated)
+            beside = _key(f"{source.rpartition('/')[0]}/{stated}")
+            if len(beside) > len(key) and (names := self._by_tail.get(beside)):
+                return Match(_nearest(names, stated, source), len(beside))
             # If the folder that it names is here, a picture of the same name in another folder is another picture.
             shortest = 2 if len(key) > 1 and key[-2:-1] in self._folders else 1
             for tail in (key[-length:] for length in range(len(key), shortest - 1, -1)):

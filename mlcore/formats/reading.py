@@ -49,7 +49,7 @@ def find(files: Mapping[str, Path], root: str = "") -> Found:
     for name, cause in list(tree.broken_json()):
         sources.append(Source("JSON", name, refusing(cause)))
         tree.taken.add(name)
-    styles = {}
+    styles: dict[str, Entry] = {}
     for name in files if sources else ():
         if PurePosixPath(name).name.lower() in _EXPORT_EXTRAS:
             tree.taken.add(name)

@@ -16,6 +16,8 @@ class Settled:
     shapes: list[tuple[int, Shape]]
     """Each with its label's index."""
     traced: frozenset[int]
+    unlabelled: list[str]
+    """The masks of the shapes whose names were not kept."""
 
 
 def settle(
@@ -29,6 +31,9 @@ def settle(
     flip: bool = False,
 ) -> Settled:
     """`labels` gives the label index for each name that is kept, and `orders` each label's place in the stack."""
+    if flip:
+        shapes = [replace(one, mask=masks.encode(masks.decode(one.mask, *size)[::-1])) for one in shapes]
+    unlabelled = [shape.mask for shape in shapes if shape.label not in labels]
     kept = [(labels[shape.label], shape) for shape in shapes if shape.label in labels]
     settled = []
     for index, shape in kept:
@@ -44,14 +49,12 @@ def settle(
         if above:
             rest = masks.decode(counts, *size) & ~masks.decode(masks.union(above, *size), *size)
             counts = masks.encode(rest) if rest.any() else counts
-        if flip:
-            counts = masks.encode(masks.decode(counts, *size)[::-1])
         settled.append((index, replace(shape, mask=counts)))
     lost = set(omitted) | {shape.label for shape in shapes if shape.label not in labels}
     if any(_could_be_anything(name, labels) for name in lost):
-        return Settled(settled, frozenset())
+        return Settled(settled, frozenset(), unlabelled)
     complete = {labels.get(name) for name in traced} - {labels.get(name) for name in lost}
-    return Settled(settled, frozenset(index for index in complete if index))
+    return Settled(settled, frozenset(index for index in complete if index), unlabelled)
 
 
 def _could_be_anything(name: str, labels: Mapping[str, int]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -26,7 +27,9 @@ class Tree:
     def head(self, name: str) -> bytes:
         """The first bytes, which say what kind of file it is."""
         if name not in self._heads:
-            with self.files[name].open("rb") as file:
+            self._heads[name] = b""
+            # A file that cannot be opened is reported with the pictures.
+            with suppress(OSError), self.files[name].open("rb") as file:
                 self._heads[name] = file.read(64)
         return self._heads[name]
 
@@ -86,4 +89,6 @@ class Tree:
                     scanned[name] = Json.scan(self.files[name])
                 except Refusal as refusal:
                     scanned[name] = str(refusal)
+                except OSError as error:
+                    scanned[name] = f"It cannot be read: {error.strerror}."
         return scanned

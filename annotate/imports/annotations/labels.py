@@ -1,6 +1,7 @@
 """Which of the study's labels each imported name stands for."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from annotate.imports.annotations.models import AnnotationSet, Name
 from annotate.studies.models import MOST_LABELS, Label, Study
@@ -38,6 +39,11 @@ def propose(annotations: AnnotationSet, shapes: Mapping[str, int], given: str) -
 
 def can_be_label(name: str) -> bool:
     return not name.startswith(UNNAMED) and len(name) <= LONGEST_NAME and not is_background(name)
+
+
+def resembles(name: str, label: str) -> bool:
+    name, label = column_key(name), column_key(label)
+    return bool(label) and (label in name or bool(get_close_matches(name, [label], cutoff=0.75)))
 
 
 def chosen(annotations: AnnotationSet) -> dict[str, Label]:

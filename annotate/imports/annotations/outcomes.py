@@ -1,7 +1,7 @@
 """What a frame's staged sheets come to under the choices made so far. The preview and acceptance both ask here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from annotate.imports.annotations import labels
 from annotate.imports.annotations.models import AnnotationSet, StagedSheet
@@ -15,6 +15,8 @@ from mlcore.formats.sheets import Shape, shown
 class Outcome:
     shapes: list[tuple[Label, Shape]] = field(default_factory=list)
     traced: list[Label] = field(default_factory=list)
+    unlabelled: list[str] = field(default_factory=list)
+    """The masks of the shapes that have no label chosen."""
     left_out: list[tuple[str, str]] = field(default_factory=list)
     """File and cause."""
 
@@ -30,6 +32,11 @@ class Outcomes:
             if entry["label"]
         }
         self._orders = {index: label.order for index, label in self.labels.items()}
+        self._doubts = {
+            entry["name"]: {label.index for label in by_name.values() if labels.resembles(entry["name"], label.name)}
+            for entry in annotations.names
+            if not entry["label"]
+        }
         self._partial = {self.indices.get(entry["name"]) for entry in annotations.names if not entry["complete"]}
 
     def of(self, sheets: Sequence[StagedSheet]) -> Outcome:
@@ -43,6 +50,7 @@ class Outcomes:
                 for shape in sheet.shapes
                 if shape["label"] not in self.indices
             ]
+            outcome.unlabelled += settled.unlabelled
             rivals = [
                 other
                 for place, (other, its) in enumerate(ranked)
@@ -73,7 +81,10 @@ class Outcomes:
             size=(sheet.frame.height, sheet.frame.width),
             flip=sheet.can_flip and self._annotations.flip,
         )
-        return Settled(settled.shapes, settled.traced - self._partial)
+        # What was left out as "stnoe" or "kidney stone" may well be a stone.
+        names = [*sheet.omissions, *(shape["label"] for shape in sheet.shapes)]
+        doubted = self._partial.union(*(self._doubts.get(name, ()) for name in names))
+        return replace(settled, traced=settled.traced - doubted)
 
 
 def _claimed(settled: Settled) -> set[int]:

@@ -79,15 +79,15 @@ def take_annotations(
 def summary(annotations: AnnotationSet) -> dict[str, Any]:
     count = annotations.left_out.count()
     if annotations.state == State.ACCEPTED:
-        message = f"Added {annotations.tracings:,} tracings; {annotations.unchanged:,} frames were left as they were."
+        message = f"Tracings added: {annotations.tracings:,}."
+        if annotations.unchanged:
+            message += f" Frames left as they were: {annotations.unchanged:,}."
         if annotations.labels_added:
             message += f" New labels: {', '.join(annotations.labels_added)}."
     elif annotations.state == State.DISCARDED:
         message = "The annotations were discarded." if annotations.frames else "No annotation fitted a picture."
     else:
-        message = (
-            _unlabelled(annotations) or f"Annotations on {annotations.frames:,} frames are waiting to be accepted."
-        )
+        message = _unlabelled(annotations) or "The annotations are waiting for you on the import's page."
     return {
         "id": annotations.batch_id,
         "state": annotations.state,
@@ -205,7 +205,7 @@ def _unlabelled(annotations: AnnotationSet) -> str:
     if any(entry["label"] for entry in drawn or annotations.names) or not (drawn or png.FORMAT in annotations.formats):
         return ""
     names = ", ".join(shown(entry["name"]) for entry in drawn[:5]) or "blank masks"
-    return (
-        f"The annotations are waiting, because nothing says which label they are ({names}). Name a binary mask with "
-        "--label, list other masks' values in labels.csv (index, name), or choose labels on the import's page."
-    )
+    remedy = "Name a binary mask with --label, or list other masks' values in labels.csv (index, name)"
+    if png.FORMAT not in annotations.formats:
+        remedy = "Add the labels in the study's settings and import again"
+    return f"The annotations are waiting: no label matches {names}. {remedy}, or choose labels on the import's page."

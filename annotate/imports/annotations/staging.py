@@ -33,14 +33,16 @@ class Stager:
 
     def stage(self, sources: list[Source], progress: Progress) -> None:
         for done, source in enumerate(sources):
+            before = self.shapes.copy()
             try:
                 for sheet in source.sheets():
                     progress(done, len(sources), "Reading annotations")
                     self._add(source, sheet)
             except Refusal as refusal:
-                self._save()
-                # A file that breaks halfway gives nothing.
-                self._annotations.sheets.filter(file__startswith=f"{named(source.name)}: ").delete()
+                if source.name in self._groups:  # an export that breaks halfway gives nothing
+                    self._save()
+                    self._annotations.sheets.filter(group=self._groups[source.name]).delete()
+                    self.shapes = before
                 self._report(source.name, [str(refusal)])
         self._save()
 
@@ -66,8 +68,8 @@ class Stager:
             self._report(file, [str(refusal)], frame)
             return
         group = self._groups.setdefault(source.name if source.has_many else source.format, len(self._groups))
-        self.shapes.update(dict.fromkeys(sorted(names - {ANY_LABEL}), 0))
         self.shapes.update(shape.label for shape in shapes)
+        self.shapes.update(dict.fromkeys(sorted(names - {ANY_LABEL}), 0))
         self.drawn[group].update(shape.label for shape in shapes)
         causes = [f"A shape ({shown(one.label)}) was left out: {one.cause}." for one in omissions]
         self._report(file, [*causes, *sheet.notes], frame)

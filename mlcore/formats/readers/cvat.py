@@ -23,11 +23,17 @@ def find(tree: Tree) -> Iterator[Source]:
         if not tree.opens_with(name, b"<"):
             continue
         try:
-            if any(child.tag in ("image", "track") and child.attrib for child in xml_children(tree.files[name])):
+            if any(_is_cvat(child) for child in xml_children(tree.files[name])):
                 yield Source("CVAT XML", name, partial(_read, tree.files[name]), has_many=True)
         except Refusal as refusal:
             if name.lower().endswith(".xml"):
                 yield Source("XML", name, refusing(str(refusal)))
+
+
+def _is_cvat(element: Element) -> bool:
+    return (element.tag == "image" and "name" in element.attrib) or (
+        element.tag == "track" and "label" in element.attrib
+    )
 
 
 def _read(path: Path) -> Iterator[Sheet]:

@@ -104,6 +104,12 @@ def test_only_a_study_with_no_tracings_takes_new_labels(study, bring):
     assert tracings_of(study)["bb"] == ([("stone", 16)], ["stone"])
 
 
+def test_a_name_left_out_that_resembles_a_label_leaves_it_incomplete(study, bring):
+    factories.approved(factories.frame(study))
+    bring({"a.png": picture(9), "x.json": coco({"a.png": (SIZE, [STONE, ("stnoe", PLUG[1])])}, ["stone", "stnoe"])})
+    assert tracings_of(study)["a"] == ([("stone", 16)], [])
+
+
 def test_peoples_work_is_never_replaced(study, tracer, bring):
     approved, submitted = factories.frame(study), factories.frame(study)
     for frame, name in ((approved, "a.png"), (submitted, "b.png")):

@@ -39,10 +39,11 @@ def test_json_in_any_unicode_form(tmp_path, encoding):
         ("a.json", '{"images": [], "categories": [{"id": 1}], "annotations": []}', "'name' is missing"),
         ("a.json", '[{"annotation_id": 1, "annotator": 1}]', "JSON-MIN"),
         ("a.xml", "<annotations><image", "not valid XML"),
+        ("a.xml", '<?xml version="1.0" encoding="nonsense"?><a/>', "encoding"),
         ("a.xml", "<a>" * 1000, "nested"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotations>&b;</annotations>', "entities"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_broken_file_names_its_cause(tmp_path, name, content, cause):
     with pytest.raises(Refusal, match=cause):
