@@ -1,0 +1,1 @@
+"""Review's use cases. Like tracing's, each locks the frame first."""

@@ -1,0 +1,65 @@
+"""Finding frames, and acting on many at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.db.models import OuterRef, QuerySet
+
+from annotate.accounts.models import User
+from annotate.cases.models import Frame, Patient
+from annotate.review.filters import IdFilter, TracingFilters
+from annotate.review.services import bulk, differences, history
+from annotate.studies.models import Study
+from annotate.tracing.models import Tracing
+
+ACTIONS = {
+    "queue": "queued for tracing",
+    "unqueue": "taken out of the queue",
+    "reopen": "reopened",
+    "unusable": "marked unusable",
+}
+
+
+class FrameFilters(TracingFilters):
+    status = filters.ChoiceFilter(label="Status", empty_label="Any", choices=Frame.Status.choices)
+    patient = filters.CharFilter("patient__code", "iexact", label="Patient")
+    split = filters.ChoiceFilter("patient__split", label="Split", empty_label="Any", choices=Patient.Split.choices)
+    recording = IdFilter("recording", label="Recording", widget=forms.HiddenInput)
+    batch = IdFilter("recording__batch", label="Import", widget=forms.HiddenInput)
+
+    @classmethod
+    def of(cls, data: Any, study: Study, user: User) -> "FrameFilters":
+        """A tracer's filters look only at their own tracings, or they would give other people's away."""
+        tracings = _standing(study, user).filter(frame=OuterRef("pk"))
+        made = cls(data, Frame.objects.released().filter(study=study).order_by("pk"), study=study, tracings=tracings)
+        if not study.can_review:
+            made.filters["tracer"].extra["choices"] = [(user.username, user.username)]
+        return made
+
+
+def with_tracings(frames: Sequence[Any], study: Study, user: User) -> None:
+    """Give each frame `shown`: the tracing that stands for it among those that the user may see, or None."""
+    tracings = _standing(study, user).filter(frame__in=frames).select_related("tracer", "head").defer("prefill")
+    by_frame = defaultdict(list)
+    for tracing in tracings.prefetch_related(differences.labelled_shapes("head__shapes")).order_by("pk"):
+        by_frame[tracing.frame_id].append(tracing)
+    for frame in frames:
+        frame.shown = history.leading(by_frame[frame.pk])
+        frame.to_settle = sum(each.state == Tracing.State.SUBMITTED for each in by_frame[frame.pk]) > 1
+
+
+def act(*, study: Study, reviewer: User, action: str, frames: Sequence[int], reason: str = "") -> bulk.Outcome:
+    if action == "unusable":
+        return bulk.mark_unusable(study=study, reviewer=reviewer, frames=frames, reason=reason)
+    service = {"queue": bulk.queue_for_tracing, "unqueue": bulk.unqueue, "reopen": bulk.reopen}[action]
+    return service(study=study, reviewer=reviewer, frames=frames)
+
+
+def _standing(study: Study, user: User) -> QuerySet[Tracing]:
+    """For a reviewer, what has been handed in and not set aside. For a tracer, all their own work."""
+    tracings = history.visible_tracings(user, study.role).filter(study=study)
+    handed_in = [Tracing.State.SUBMITTED, Tracing.State.RETURNED, Tracing.State.APPROVED]
+    return tracings.filter(state__in=handed_in) if study.can_review else tracings

@@ -1,0 +1,86 @@
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.db.models import Exists, OuterRef, QuerySet
+
+from annotate.accounts.models import User
+from annotate.cases.models import Patient
+from annotate.review.models import QueueEntry
+from annotate.review.services import queue
+from annotate.studies.models import Study
+from annotate.tracing.models import Revision, Tracing
+from mlcore.errors import Refusal
+
+IMPORTED = "(imported)"
+"""Stands for the tracer of an import. No user name has brackets."""
+Rows = QuerySet[Any]
+
+
+class IdFilter(filters.Filter):
+    field_class = forms.IntegerField
+
+
+class TracingFilters(filters.FilterSet):
+    """Narrows rows by their frame's tracings. All the conditions must hold for one and the same tracing."""
+
+    tracer = filters.ChoiceFilter(label="Tracer", empty_label="Anyone", method="together")
+    label = filters.ChoiceFilter(label="Label", empty_label="Any", method="together")
+    outcome = filters.ChoiceFilter(
+        label="Outcome", empty_label="Any", choices=Revision.Outcome.choices, method="together"
+    )
+
+    def __init__(self, *args: Any, study: Study, tracings: QuerySet[Tracing], **kwargs: Any) -> None:
+        """`tracings` are those of the outer row's frame that the visitor may know about."""
+        super().__init__(*args, **kwargs)
+        self.tracings = tracings
+        has_traced = Exists(Tracing.objects.filter(study=study, tracer=OuterRef("pk")))
+        people = User.objects.filter(has_traced).order_by("username").values_list("username", "username")
+        self.filters["tracer"].extra["choices"] = [*people, (IMPORTED, "Imported")]
+        self.filters["label"].extra["choices"] = list(study.labels.values_list("name", "name"))
+
+    def matching(self) -> Rows:
+        """django-filter passes over a value that it cannot read, which would show more than was asked for."""
+        if not self.is_valid():
+            raise Refusal(" ".join(f"{name}: {' '.join(errors)}" for name, errors in self.errors.items()))
+        return self.qs
+
+    def together(self, rows: Rows, name: str, value: str) -> Rows:
+        """`filter_queryset` applies these as one."""
+        return rows
+
+    def filter_queryset(self, queryset: Rows) -> Rows:
+        chosen = self.form.cleaned_data
+        lookups = {"tracer": "tracer__username", "label": "head__shapes__label__name", "outcome": "head__outcome"}
+        conditions = {lookup: chosen[name] for name, lookup in lookups.items() if chosen.get(name)}
+        if chosen.get("tracer") == IMPORTED:
+            conditions["tracer__username"] = None
+        rows = super().filter_queryset(queryset)
+        return rows.filter(Exists(self.tracings.filter(**conditions))) if conditions else rows
+
+
+class QueueFilters(TracingFilters):
+    patient = filters.CharFilter("frame__patient__code", "iexact", label="Patient")
+    split = filters.ChoiceFilter(
+        "frame__patient__split", label="Split", empty_label="Any", choices=Patient.Split.choices
+    )
+    reads = filters.ChoiceFilter(
+        label="Reads",
+        empty_label="Any",
+        choices=[("one", "One"), ("two", "Two, to settle"), ("waiting", "Second read to come")],
+        method="by_reads",
+    )
+    frame = IdFilter("frame", label="Frame", widget=forms.HiddenInput)
+
+    @classmethod
+    def of(cls, data: Any, study: Study, reviewer: User) -> "QueueFilters":
+        return cls(data, queue.entries_for(study, reviewer), study=study, tracings=queue.submitted_on_frame())
+
+    def by_reads(self, rows: QuerySet[QueueEntry], name: str, value: str) -> QuerySet[QueueEntry]:
+        if value == "waiting":
+            return rows.filter(held_back_until__isnull=False)
+        return rows.filter(versions__gt=1) if value == "two" else rows.filter(versions=1)
+
+    def filter_queryset(self, queryset: Rows) -> Rows:
+        rows, chosen = super().filter_queryset(queryset), self.form.cleaned_data
+        return rows if chosen.get("reads") == "waiting" or chosen.get("frame") else rows.exclude(queue.held_back())

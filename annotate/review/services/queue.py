@@ -1,0 +1,107 @@
+"""The review queue: what is in it, and in which order."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from itertools import combinations
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
+from django.db.models.functions import Now
+
+from annotate.accounts.models import User
+from annotate.cases.models import Frame
+from annotate.review.models import QueueEntry
+from annotate.review.services import differences
+from annotate.studies.models import Study
+from annotate.tracing.models import Revision, Tracing
+from annotate.tracing.services.status import lock
+
+WAIT_FOR_SECOND_READ = timedelta(days=3)
+# These two place a tracing that nothing checks among those that something does.
+_DOUBT_IF_UNCHECKED = 0.1
+_DOUBT_IF_UNUSABLE = 0.3
+
+
+def submitted_on_frame() -> QuerySet[Tracing]:
+    """For subqueries: the tracings that await review on an entry's frame."""
+    return Tracing.objects.filter(frame=OuterRef("frame"), state=Tracing.State.SUBMITTED)
+
+
+def entries(study: Study) -> QuerySet[QueueEntry]:
+    waiting = QueueEntry.objects.filter(study=study, frame__status=Frame.Status.SUBMITTED)
+    return waiting.filter(frame__recording__confirmed_at__isnull=False).order_by("place")
+
+
+def entries_for(study: Study, reviewer: User) -> QuerySet[QueueEntry]:
+    """Those on which the reviewer can approve something."""
+    if study.allow_self_review:
+        return entries(study)
+    return entries(study).filter(Exists(submitted_on_frame().exclude(tracer=reviewer)))
+
+
+def held_back() -> Q:
+    return Q(held_back_until__gt=Now())
+
+
+def with_tracings(rows: QuerySet[QueueEntry]) -> QuerySet[QueueEntry]:
+    """Load each entry's frame, and what awaits review on it as `frame.versions`."""
+    versions = Tracing.objects.filter(state=Tracing.State.SUBMITTED).select_related("tracer", "head__author")
+    return rows.prefetch_related(
+        Prefetch("frame", Frame.objects.select_related("patient").defer("vector")),
+        Prefetch("frame__tracings", versions.defer("prefill").order_by("submitted_at"), to_attr="versions"),
+        differences.labelled_shapes("frame__versions__head__shapes"),
+    )
+
+
+def on_submitted(tracing: Tracing, **_: Any) -> None:
+    refresh(tracing.frame)
+
+
+def reorder(*, frame_ids: Iterable[int]) -> None:
+    """Take in what a model has said of these frames."""
+    for frame_id in QueueEntry.objects.filter(frame__in=list(frame_ids)).values_list("frame", flat=True):
+        with transaction.atomic():
+            refresh(lock(frame_id))
+
+
+def refresh(frame: Frame) -> None:
+    """Bring the frame's entry into line with its tracings. The caller holds the frame's lock."""
+    tracings = list(frame.tracings.filter(state=Tracing.State.SUBMITTED).select_related("head").defer("prefill"))
+    if not tracings:
+        QueueEntry.objects.filter(frame=frame).delete()
+        return
+    doubt, reason = _doubt(frame, [tracing.head for tracing in tracings if tracing.head])
+    entry = QueueEntry(frame=frame, study_id=frame.study_id, doubt=doubt, reason=reason, versions=len(tracings))
+    first = tracings[0]
+    if first.blind and first.submitted_at and frame.assignments.filter(done=False, blind=True).exists():
+        entry.held_back_until = first.submitted_at + WAIT_FOR_SECOND_READ
+    QueueEntry.objects.bulk_create(
+        [entry],
+        update_conflicts=True,
+        unique_fields=["frame"],
+        update_fields=["doubt", "reason", "versions", "held_back_until"],
+    )
+
+
+def _doubt(frame: Frame, heads: list[Revision]) -> tuple[float, str]:
+    """The strongest sign of an error: one minus the Dice of the label on which two opinions differ most."""
+    signs = []
+    if len(heads) > 1:
+        prefetch_related_objects(heads, differences.labelled_shapes())
+        signs.append((0.0, "The tracers agree."))
+    for one, other in combinations(heads, 2):
+        if differences.differ_on_usability(one, other):
+            signs.append((1.0, "Only one tracer found the frame usable."))
+        signs += [
+            (1 - each.dice, f"The tracers differ most on {each.label} (Dice {each.dice:.2f}).")
+            for each in differences.between_readers(frame, one, other)
+        ]
+    for head in heads:
+        if head.outcome == Revision.Outcome.UNUSABLE:
+            signs.append((_DOUBT_IF_UNUSABLE, "Approving it leaves the frame out of the study."))
+        elif model := getattr(head, "disagreement", None):
+            differs = f"The model differs most on {model.label} (Dice {1 - model.value:.2f})."
+            signs.append((model.value, differs if model.label and model.value else "The model agrees."))
+    unchecked = _DOUBT_IF_UNCHECKED, "No model or second tracer has checked it."
+    return max(signs, key=lambda sign: sign[0], default=unchecked)

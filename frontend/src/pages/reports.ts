@@ -1,0 +1,2 @@
+// The home page and a study's overview.
+import "./reports.css";
