@@ -39,7 +39,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 
 PRODUCT_APPS = [
     *("accounts", "jobs", "studies", "cases", "labs", "sam"),
-    *("tracing", "review", "learning", "imports", "exports", "reports"),
+    *("tracing", "review", "learning", "imports", "exports", "reports", "operations"),
 ]
 INSTALLED_APPS = [
     "annotate.runtime",
@@ -174,6 +174,8 @@ SPECTACULAR_SETTINGS = {
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
+    # Choices stay inline: many models have a "state", and named enums would collide.
+    "POSTPROCESSING_HOOKS": [],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"validatorUrl": None},

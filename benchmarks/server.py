@@ -50,11 +50,11 @@ class Server:
 
 
 @contextmanager
-def serving(environment: dict[str, str] | None = None) -> Iterator[Server]:
+def serving(environment: dict[str, str] | None = None, *options: str) -> Iterator[Server]:
     """`lithotrace up` on a free loopback port; by default on this process's own data folder."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "annotate", "up", "--json", f"--port={port}"]
+    command = [sys.executable, "-m", "annotate", "up", "--json", f"--port={port}", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             assert process.stdout

@@ -28,6 +28,7 @@ def sweep(queue: str) -> None:
     """Make up for dead workers and lost messages."""
     while True:
         try:
+            services.report_alive(queue)
             services.requeue_abandoned()
             if Job.objects.unfinished().filter(queue=queue, state=Job.State.QUEUED).exists():
                 broker.wake(queue)

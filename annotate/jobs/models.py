@@ -1,6 +1,11 @@
+from datetime import timedelta
+
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.db.models.functions import Now
+
+SILENCE_OF_THE_DEAD = timedelta(seconds=30)
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -57,3 +62,23 @@ class Job(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.finished_at is not None
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def alive(self) -> "WorkerQuerySet":
+        return self.filter(seen_at__gt=Now() - SILENCE_OF_THE_DEAD)
+
+
+class Worker(models.Model):
+    """Workers report here, because the SQL broker cannot be asked who is listening."""
+
+    queue = models.CharField(max_length=12, choices=Job.Queue)
+    host = models.CharField(max_length=255)
+    process = models.PositiveIntegerField()
+    seen_at = models.DateTimeField()
+
+    objects = WorkerQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["queue", "host", "process"]
+        constraints = [models.UniqueConstraint(fields=["queue", "host", "process"], name="one_row_per_worker")]

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
+import socket
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from django.db import connection, transaction
@@ -11,10 +12,9 @@ from django.db.models.functions import Now
 
 from annotate.accounts.models import User
 from annotate.jobs import broker
-from annotate.jobs.models import Job
+from annotate.jobs.models import SILENCE_OF_THE_DEAD, Job, Worker
 from annotate.studies.models import Study
 
-SILENCE_OF_THE_DEAD = timedelta(seconds=30)
 MOST_ATTEMPTS = 4
 
 
@@ -55,6 +55,16 @@ def enqueue(kind: JobKind, *, study: Study, by: User | None = None, **arguments:
 def cancel(job: Job) -> None:
     """A running job notices at its next report of progress, and can no longer write its result."""
     Job.objects.unfinished().filter(pk=job.pk).update(state=Job.State.CANCELLED, message="", finished_at=Now())
+
+
+def report_alive(queue: str) -> None:
+    Worker.objects.update_or_create(queue=queue, host=socket.gethostname(), process=os.getpid(), defaults={"seen_at": Now()})
+    Worker.objects.filter(seen_at__lt=Now() - SILENCE_OF_THE_DEAD).delete()
+
+
+def unserved_queues() -> list[str]:
+    served = set(Worker.objects.alive().values_list("queue", flat=True))
+    return [queue for queue in Job.Queue.values if queue not in served]
 
 
 @transaction.atomic

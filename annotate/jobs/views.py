@@ -4,7 +4,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from annotate.jobs import services
-from annotate.jobs.models import Job
+from annotate.jobs.models import Job, Worker
 from annotate.studies.access import fetch, study_for
 from annotate.studies.models import Role
 
@@ -26,7 +26,8 @@ def jobs(request: HttpRequest, slug: str) -> HttpResponse:
     page = Paginator(listed.defer("result", "arguments").order_by("-finished_at", "-pk"), 50).get_page(
         request.GET.get("page")
     )
-    return render(request, "jobs/list.html", {"study": study, "page": page})
+    workers = {"workers": Worker.objects.alive(), "unserved": services.unserved_queues()}
+    return render(request, "jobs/list.html", {"study": study, "page": page, **workers})
 
 
 def progress(request: HttpRequest, pk: int) -> HttpResponse:

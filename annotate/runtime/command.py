@@ -49,6 +49,8 @@ class ProductCommand(BaseCommand):
                 result = self.run(**options)
         except Refusal as refusal:
             raise CommandError(refusal) from refusal
+        except OSError as error:
+            raise CommandError(f"{error.strerror}: {error.filename}" if error.filename else error) from error
         self.stdout.write(json.dumps(result, cls=DjangoJSONEncoder) if options["json"] else self.describe(result))
         if failure := self.failure(result):
             raise CommandError(failure)

@@ -31,11 +31,11 @@ def opened() -> Iterator[None]:
             connection.ensure_connection()
         except OperationalError as error:
             raise Refusal(f"Cannot reach the database: {str(error).splitlines()[0]}") from error
-        _migrate()
+        migrate()
         yield
 
 
-def _migrate() -> None:
+def migrate() -> None:
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
         executor = MigrationExecutor(connection)

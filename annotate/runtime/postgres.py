@@ -117,14 +117,14 @@ def _owner() -> pwd.struct_passwd:
 
 
 @cache
-def _binaries() -> Path:
-    """The binaries of the cluster's own major version, or the newest for a new cluster."""
+def program(name: str) -> Path:
+    """From the cluster's own major version, or from the newest where there is no cluster yet."""
     places = [*Path("/usr/lib/postgresql").glob("*/bin"), Path(sys.prefix).parent / ".tools/postgresql/bin"]
     if on_path := shutil.which("pg_ctl"):
         places.append(Path(on_path).resolve().parent)
-    versions = {_major_version(place): place for place in dict.fromkeys(places) if (place / "initdb").exists()}
+    versions = {_major_version(place / name): place / name for place in dict.fromkeys(places) if (place / name).exists()}
     if not versions:
-        raise Refusal("PostgreSQL is not installed. Run: sudo apt-get install postgresql (or set DATABASE_URL).")
+        raise Refusal(f"PostgreSQL's {name} is not installed. Run: sudo apt-get install postgresql")
     if not CLUSTER.exists():
         return versions[max(versions)]
     needed = int((CLUSTER / "PG_VERSION").read_text())
@@ -136,14 +136,14 @@ def _binaries() -> Path:
     return versions[needed]
 
 
-def _major_version(binaries: Path) -> int:
-    return int(re.findall(r"\d+", subprocess.check_output([binaries / "pg_ctl", "--version"], text=True))[0])
+def _major_version(program: Path) -> int:
+    return int(re.findall(r"\d+", subprocess.check_output([program, "--version"], text=True))[0])
 
 
-def _run(program: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+def _run(name: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
     owner = _owner()
     return subprocess.run(
-        [_binaries() / program, *arguments],
+        [program(name), *arguments],
         capture_output=True,
         text=True,
         cwd="/",

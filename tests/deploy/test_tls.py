@@ -1,0 +1,23 @@
+import os
+import ssl
+import subprocess
+import sys
+import urllib.request
+
+from benchmarks.server import serving
+
+
+def test_tls_is_served_with_a_certificate_for_the_address(installation):
+    secured = installation(LITHOTRACE_TLS="direct")
+    with serving(secured.environment, "--no-workers") as server:
+        trust = ssl.create_default_context(cafile=secured.home / "tls/certificate.pem")
+        response = urllib.request.urlopen(server.first_admin_link, context=trust)
+    assert server.address.startswith("https://127.0.0.1:")
+    assert "Secure" in response.headers["Set-Cookie"]
+    assert "max-age" in response.headers["Strict-Transport-Security"]
+
+
+def test_the_deployment_checks_are_clean_behind_tls():
+    check = [sys.executable, "-m", "django", "check", "--deploy", "--fail-level=WARNING"]
+    finished = subprocess.run(check, env=os.environ | {"LITHOTRACE_TLS": "proxy", "DJANGO_ALLOW_ASYNC_UNSAFE": ""}, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
