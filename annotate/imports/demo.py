@@ -1,5 +1,7 @@
 """The study that `up --demo` adds: generated recordings at every stage of the loop."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from django.db import transaction
@@ -21,7 +23,7 @@ SLUG = "demo"
 _KINDS = ("whewellite", "weddellite", "uric acid", "papilla")
 # Every kind is in every split, so that the first retrain can be scored.
 _SPLITS = ("train", "train", "validation", "test")
-_WIDTH, _HEIGHT, _SECONDS, _RATE = 720, 540, 6, 10
+_WIDTH, _HEIGHT, _SECONDS, _RATE = 720, 540, 4, 10
 
 
 def add_demo_study() -> Study:
@@ -36,19 +38,22 @@ def add_demo_study() -> Study:
         study.allow_self_review = True
         study.save(update_fields=["allow_self_review"])
         batch = Batch.objects.create(study=study)
-        with scratch_folder() as scratch:
-            for number in range(len(_KINDS) * len(_SPLITS)):
-                _add_patient(batch, number, scratch)
+        with scratch_folder() as scratch, ThreadPoolExecutor(2) as pool:
+            films = pool.map(partial(_film, scratch), range(len(_KINDS) * len(_SPLITS)))
+            for number, (clip, video) in enumerate(films):
+                _add_patient(batch, clip, video, split=_SPLITS[number // len(_KINDS)])
         confirm_blanking(recordings=batch.recordings.all(), user=None)
         return study
 
 
-def _add_patient(batch: Batch, number: int, scratch: Path) -> None:
-    turn, place = divmod(number, len(_KINDS))
-    code, kind = f"D{number + 1:02}", _KINDS[place]
-    clip = Clip(number, kind, _WIDTH, _HEIGHT, "octagon" if (turn + place) % 2 else "round", f"SYNTHETIC\n{code}")
-    patient = get_patient(study=batch.study, code=code, split=_SPLITS[turn], stratum=kind)
-    video = write_video(scratch / f"{code}.mp4", clip, _SECONDS, _RATE)
+def _film(scratch: Path, number: int) -> tuple[Clip, Path]:
+    code, kind = f"D{number + 1:02}", _KINDS[number % len(_KINDS)]
+    clip = Clip(number, kind, _WIDTH, _HEIGHT, "round" if number % 3 else "octagon", f"SYNTHETIC\n{code}")
+    return clip, write_video(scratch / f"{code}.mp4", clip, _SECONDS, _RATE)
+
+
+def _add_patient(batch: Batch, clip: Clip, video: Path, split: str) -> None:
+    patient = get_patient(study=batch.study, code=video.stem, split=split, stratum=clip.kind if clip.lab_report else "")
     frames = take_in(path=video, name=video.name, procedure=get_procedure(patient=patient), batch=batch).frames
     if clip.lab_report:
         record_patient_result(patient=patient, user=None, text=clip.lab_report)
@@ -56,7 +61,7 @@ def _add_patient(batch: Batch, number: int, scratch: Path) -> None:
     labels = {label.name: label for label in batch.study.labels.all()}
     for frame in frames[::2]:
         tracing = add_imported(frame=frame, content=_truth(clip, frame, labels))
-        waits_for_review = frame == frames[0] and _SPLITS[turn] == "train"
+        waits_for_review = frame == frames[0] and split == "train"
         if tracing and tracing.head and not waits_for_review:
             approve(revision=tracing.head, reviewer=None)
 

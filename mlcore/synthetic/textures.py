@@ -62,8 +62,10 @@ def blur(field: Field, share: float) -> Field:
 
 
 def mix(under: Field | Colour, over: Field | Colour, share: Field) -> Field:
-    start = np.asarray(under, np.float32)
-    return start + (np.asarray(over, np.float32) - start) * np.clip(share, 0, 1)[..., None]
+    start, end = (np.moveaxis(np.asarray(colour, np.float32), -1, 0) for colour in (under, over))
+    share = np.clip(share, 0, 1)
+    # Channel by channel, because NumPy is slow to broadcast over an axis of three.
+    return np.dstack([first + (last - first) * share for first, last in zip(start, end, strict=True)])
 
 
 def light(colour: Field, height: Field, gloss: float) -> Field:

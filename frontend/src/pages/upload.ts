@@ -40,7 +40,7 @@ function choose(more: Chosen): void {
   for (const note of form.querySelectorAll("[data-part=folders]"))
     note.textContent = folders.length ? `${count(folders.length, "patient")}: ${some(folders)}` : "";
   complain("");
-  if (batchUrl && chosen.size) return form.requestSubmit();
+  if (batchUrl && chosen.size) return begin(false);
   const isUnanswered = form.who.value === "one" && !form.patient.value;
   if (isUnanswered && names.some((name) => /(^|\/)frames\.(csv|tsv|xlsx)$/i.test(name))) form.who.value = "listed";
 }
@@ -80,7 +80,7 @@ async function sendMissing(slots: Slot[]): Promise<void> {
     part<HTMLProgressElement>("bar").value = sent / (total || 1);
     part("status").textContent = `${size(sent)} of ${size(total)} sent`;
   };
-  const interrupted = () => (part("status").textContent = "The connection is lost. The upload goes on when it is back.");
+  const interrupted = () => (part("status").textContent = "The connection is lost. Waiting for it to come back…");
   part("progress").hidden = false;
   progress(0);
 
@@ -104,13 +104,21 @@ async function upload(withoutUnfinished: boolean): Promise<void> {
   location.reload();
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
+function begin(withoutUnfinished: boolean): void {
   complain("");
-  upload(event.submitter?.getAttribute("name") === "without_unfinished").catch((error: Error) => {
+  upload(withoutUnfinished).catch((error: Error) => {
     setSending(false);
     complain(error.message);
   });
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  begin(false);
+});
+
+form.querySelector("[data-part=without-unfinished]")?.addEventListener("click", () => {
+  if (confirm("The parts of the unfinished files that have arrived will be deleted. Go on?")) begin(true);
 });
 
 for (const input of form.querySelectorAll<HTMLInputElement>("input[type=file]")) {

@@ -99,6 +99,8 @@ def test_nothing_is_released_or_approved_unasked(run, study, tmp_path):
     owner = run(write_dataset(tmp_path, patients=1, frames=1, **SMALL), label="stone")
     assert owner.summary["annotations"]["state"] == "waiting"
     assert (study.frames.count(), study.frames.released().count(), study.tracings.count()) == (1, 0, 0)
+    run(tmp_path, label="stone", approve=True)
+    assert (study.batches.count(), study.frames.released().count(), study.tracings.approved().count()) == (1, 1, 1)
 
 
 def test_splits_are_balanced_within_each_class(run, study, tmp_path):

@@ -75,7 +75,9 @@ class Command(ProductCommand):
         lines += _listed("Left out", result["left_out"], len(result["left_out"]))
         lines += _listed("Left out", annotations["left_out"], annotations["left_out_count"])
         if result["unconfirmed"]:
-            lines.append(f"Only admins see the pictures until their blanking is confirmed: open {result['page']}")
+            lines.append("Only admins see the pictures until their blanking is confirmed.")
+        if not result["approve"] and (result["unconfirmed"] or annotations.get("state") == "waiting"):
+            lines.append(f"Go on in the browser at {result['page']}, or run this again with --approve.")
         # A file's name must not drive the terminal.
         return "\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
 
