@@ -52,6 +52,8 @@ class Table:
 
 def plain(text: str) -> str:
     """Lower case without accents, for comparing what people typed."""
+    if text.isascii():
+        return text.lower()
     letters = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
 
@@ -189,7 +191,10 @@ def _shown(cell: Any) -> str:
 
 
 def _filled(records: Iterable[list[str]]) -> Iterator[Row]:
+    seen = 0
     for number, cells in enumerate(records, 1):
+        if (seen := seen + len(cells)) > MAX_CELLS:
+            raise Refusal(f"The table has more than {MAX_CELLS:,} cells, counting empty ones. Split it.")
         if any(cells[MAX_COLUMNS:]):
             raise Refusal(f"Row {number} has more than {MAX_COLUMNS:,} columns. Remove those that are not needed.")
         if any(cells):

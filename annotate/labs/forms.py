@@ -24,9 +24,9 @@ class CompositionForm(forms.Form):
     """A composition as pasted text or, `by_rows`, as one row for each component."""
 
     text = forms.CharField(label="Report text", max_length=MAX_LENGTH, required=False)
-    daudon_surface = forms.CharField(label="Type, surface", max_length=60, required=False)
-    daudon_section = forms.CharField(label="Type, section", max_length=60, required=False)
-    daudon_whole = forms.CharField(label="Type, overall", max_length=60, required=False)
+    daudon_surface = forms.CharField(label="Daudon, surface", max_length=60, required=False)
+    daudon_section = forms.CharField(label="Daudon, section", max_length=60, required=False)
+    daudon_whole = forms.CharField(label="Daudon, overall", max_length=60, required=False)
 
     def __init__(self, data: Any, *, by_rows: bool, current: LabResult | None = None) -> None:
         super().__init__(data)
@@ -57,7 +57,7 @@ class CompositionForm(forms.Form):
 
         layer = forms.Select({"aria-label": f"Layer {index + 1}"})
         self.fields[f"layer_{index}"] = forms.ChoiceField(choices=_LAYER_CHOICES, widget=layer)
-        self.fields[f"component_{index}"], self.fields[f"amount_{index}"] = box("component", 24), box("amount", 8)
+        self.fields[f"component_{index}"], self.fields[f"amount_{index}"] = box("component", 17), box("amount", 6)
 
     def _row_names(self) -> list[list[str]]:
         return [[f"{name}_{index}" for name in ("component", "amount", "layer")] for index in range(self.row_count)]

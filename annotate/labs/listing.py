@@ -13,7 +13,7 @@ from annotate.studies.models import Study
 _RESULTS = "procedures__specimens__lab_results"
 
 
-def specimen_rows(study: Study, *, waiting: bool | None = None, search: str = "") -> QuerySet[Any, dict[str, Any]]:
+def specimen_rows(study: Study, *, waiting: bool | None = None, search: str = "") -> QuerySet[Any, Any]:
     """One row a specimen. A patient or procedure with no specimen yet has a row too."""
     rows = (
         Patient.objects.filter(study=study, code__icontains=search.replace("\0", ""))

@@ -110,6 +110,8 @@ class EntryReader:
         text = "\n".join(texts)
         types = [found for place in PLACES for found in parse_types(self._agreed(rows, f"daudon_{place}"), place)]
         if not lists and not text:
+            if types:
+                raise Refusal("The row has a Daudon type but no composition. Add the composition, or clear the type.")
             return None, ""
         if not lists:
             parsed = self.parse_report(text)

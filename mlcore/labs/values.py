@@ -4,6 +4,7 @@ import datetime
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 from dateutil import parser
 
@@ -111,7 +112,7 @@ def parse_measure(name: str, cell: str, heading: str) -> float:
 
 class _Months(parser.parserinfo):
     JUMP = [*parser.parserinfo.JUMP, "er", "de"]
-    MONTHS = [
+    MONTHS: list[Any] = [
         (*english, *others.split())
         for english, others in zip(
             parser.parserinfo.MONTHS,

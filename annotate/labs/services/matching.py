@@ -15,6 +15,7 @@ from mlcore.errors import Refusal
 from mlcore.labs.entries import Entry
 from mlcore.labs.sheets import Fault
 
+MOST_SPECIMENS = 100  # of one patient in one sheet
 PROCEDURE_FIELDS = {"age": "age", "bmi": "bmi", "side": "side", "scope": "scope"}
 SPECIMEN_FIELDS = {"stone_size_mm": "size_mm", "density_hu": "density_hu"}
 
@@ -95,6 +96,8 @@ class Matcher:
             similar = self.lookalikes.get(_loose(entry.patient))
             remedy = f"If it is '{similar}', write it so." if similar else "Import their recordings first."
             raise Refusal(f"The study has no patient '{entry.patient}'. {remedy}")
+        if len(self.named[entry.patient.lower()]) > MOST_SPECIMENS:
+            raise Refusal(f"The sheet gives patient '{patient.code}' more than {MOST_SPECIMENS} specimens.")
         procedures = self.procedures[patient.pk]
         stored = [procedure for procedure in procedures if procedure.pk]
         if not entry.procedure and entry.specimen:

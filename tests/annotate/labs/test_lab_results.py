@@ -1,14 +1,16 @@
 import pytest
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError, connection, transaction
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from annotate.cases.models import Specimen
 from annotate.labs.classes import specimen_classes
 from annotate.labs.models import LabResult
 from annotate.labs.services import record_patient_result, record_result
-from annotate.labs.services.results import specimen_for
+from annotate.labs.services.results import set_rule, specimen_for, withdraw_result
 from annotate.studies.models import Role
 from mlcore.errors import Refusal
+from mlcore.labs.rules import ClassRule
 from tests import factories
 
 
@@ -94,15 +96,37 @@ def test_the_rule_is_previewed_before_it_is_saved(client, study, admin, specimen
     assert classes(study) == [None]
 
 
-def test_queries_do_not_grow_with_specimens(client, study, reviewer, patients, django_assert_max_num_queries):
-    for number in range(20):
-        record_result(specimen=specimen_for(patient=patients[0], name=str(number)), user=reviewer, text="cystine")
+def test_queries_do_not_grow_with_specimens(client, study, reviewer, patients):
+    def queries(names):
+        for name in names:
+            record_result(specimen=specimen_for(patient=patients[0], name=name), user=reviewer, text="cystine")
+        with CaptureQueriesContext(connection) as seen:
+            count = len(specimen_classes(study))
+            for page in ("labs", "api:labs"):
+                assert client.get(reverse(page, args=[study.slug])).text.count("cystine") >= count
+        return len(seen)
+
     client.force_login(reviewer)
-    with django_assert_max_num_queries(1):
-        assert len(specimen_classes(study)) == 20
-    for name in ("labs", "api:labs"):
-        with django_assert_max_num_queries(8):
-            assert client.get(reverse(name, args=[study.slug])).text.count("cystine") >= 20
+    queries("a")
+    assert queries("b") == queries("cdefghijklmn")
+
+
+@pytest.mark.parametrize("change", ["correction", "withdrawal", "rule"])
+def test_models_go_stale_with_what_they_learnt_from(study, patients, specimen, change):
+    result = record_result(specimen=specimen, user=None, text="cystine")
+    snapshot = study.snapshots.create(class_grouping=study.class_grouping)
+    snapshot.specimens.create(result=result, composition="cystine", split="train")
+    blank = {"settings": {}, "versions": {}, "scores": {}, "seed": 0, "seconds": 0}
+    study.models.create(task="composition", number=1, snapshot=snapshot, **blank)
+    record_patient_result(patient=patients[1], user=None, text="struvite")
+    assert not study.models.with_staleness().get().stale
+    if change == "correction":
+        record_result(specimen=specimen, user=None, text="struvite")
+    elif change == "withdrawal":
+        withdraw_result(specimen=specimen, user=None)
+    else:
+        set_rule(study=study, rule=ClassRule(threshold=60), user=None)
+    assert study.models.with_staleness().get().stale
 
 
 def test_only_the_right_roles_get_in(client, study, tracer, reviewer, specimen):

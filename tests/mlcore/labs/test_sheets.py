@@ -97,6 +97,7 @@ def test_details_of_the_case_and_the_result():
         ("patient,report,date\nP1,cystine,24-02-01", "ambiguous"),
         ("patient,report,date\nP1,cystine,March 2024", "not a whole date"),
         ("patient,report,date\nP1,cystine,31/02/2024", "not a whole date"),
+        ("patient,report,daudon\nP1,,Ia", "no composition"),
         ("patient,report,age\nP1,cystine,410", "from 0 to 120"),
         ("patient,report,daudon\nP1,cystine,Vz", "not a Daudon type"),
     ],
