@@ -56,7 +56,7 @@ def open_frame(*, frame: Frame, tracer: User) -> Tracing:
         assignment = Assignment.objects.create(study_id=frame.study_id, frame=frame, reason=CHOSEN)
         refresh_status(frame)
         return _hold(assignment, tracer)
-    if own:
+    if own and own.head_id:
         return own
     raise Refusal(
         "Somebody else is tracing this frame."
