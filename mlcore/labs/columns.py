@@ -20,7 +20,8 @@ _ROLES = {
     "patient": (
         "Patient",
         [
-            rf"(?:patient|patienten|pat|pt|paciente|participant|subject){_ID}|(?:id|code|numero|n|no) (?:du )?patient",
+            rf"(?:patient|patienten|pat|pt|paciente|participant|subject)(?: study)?{_ID}",
+            r"(?:id|code|numero|n|no) (?:du )?patient",
             r"(?:study|record|case) ?(?:id|code|number|no)|pid|pseudonym",
             r"id|code|case|record",
         ],
@@ -46,9 +47,9 @@ _ROLES = {
     "report": (
         "Report text",
         [
-            r"(?:stone |lab |calculus )?(?:composition|report|result|results|analysis)(?: text| result| report)?"
+            r"(?:stone |lab |calculus )?(?:composition|report|results?|analysis)(?: text| result| report| percent)?"
             r"|(?:stein)?(?:zusammensetzung|analyse)|befund|ergebnis|resultat|compte rendu|composition du calcul",
-            r"stone type|steinart|text",
+            r"stone type|steinart|(?:raw |free |lab )?text|findings",
         ],
     ),
     "nidus": ("Text for the nidus", [r"(?:nidus|core|nucleus|noyau|kern)(?: composition)?"]),

@@ -82,6 +82,8 @@ def _without_small_print(sentences: Iterator[Sentence]) -> Iterator[Sentence]:
 def _before_aside(sentence: Sentence) -> Sentence:
     """What is left of '30% struvite, which suggests infection'."""
     aside = next(index for index, token in enumerate(sentence) if token.kind in ("aside", "small print"))
+    if [token.kind for token in sentence[:aside]] == ["amount", "name"]:
+        return sentence[:aside]
     clause = max((index for index in range(aside) if sentence[index].kind in ("comma", "open")), default=0)
     stated = any(token.signed or token.kind == "layer" for token in sentence[:clause]) or clause == 1
     return sentence[:clause] if stated and not _has(sentence[clause:aside], "name", "amount") else []

@@ -13,7 +13,7 @@ _NUMBER = r"\d{1,9}(?:[.,]\d{1,9})?"
 # Numbers and addresses that are no part of a composition.
 _NOISE = re.compile(
     rf"""(?<![\w.])(?:
-      2[,.][ ]?8[ -]{{0,3}}(?=dih|dha)
+      2[,. ][ ]?8[ -]{{0,3}}(?=dih|dha)
     | {_NUMBER}(?:[ ]?(?:mm|cm)?[ ]?[x\u00d7*][ ]?{_NUMBER}){{0,2}}[ ]?
       (?:mg(?![ ]?(?:nh|amm|hpo))|g|grams?|mm|cm|hu|fragments?|pieces?|stones?|calculi|calculs?)\b
     | \d{{1,4}}[./-]\d{{1,2}}[./-]\d{{2,4}}\b(?![ ]?%) | \d{{1,2}}:\d\d\b(?![ ]?%) | \d{{4,6}}-\d\b
@@ -28,6 +28,8 @@ _ORDINAL = re.compile(
     r"\b(?:(?:component|constituent|composant|komponente)[ #]{1,2}([1-9])\b(?![ ]?%|[.,]\d)"
     r"|([1-9])(?:st|nd|rd|th) (?:component|constituent)\b)"
 )
+_NUMBERED = re.compile(r"\b(stone|specimen|calculus|calcul|stein|sample|result) ?#?\d(?= ?[:(])")
+_DASH_FOR_ABSENT = re.compile(r"(?<=[a-z:]) [-\u2013](?= ?(?:[,;]|$))", re.MULTILINE)
 _WRAPPED = re.compile(r"(?<=[^\n]{60}[a-z,])\n(?=[a-z])")
 _ATOM = re.compile(
     rf"(?P<other>other ?\((?P<free>[^()\n]{{1,60}})\))|(?P<word>[^\W\d_]+)|(?P<number>{_NUMBER})|(?P<mark>[^ ])"
@@ -86,6 +88,7 @@ def unwrapped(text: str) -> str:
 def tokenise(text: str) -> list[Token]:
     """`text` is `plain`, with single spaces."""
     text = _ORDINAL.sub(lambda found: "first component " if "1" in found.groups() else "component ", text)
+    text = _DASH_FOR_ABSENT.sub(" absent", _NUMBERED.sub(r"\1", text))
     return _with_names_joined(_with_amounts(_words(_NOISE.sub(" ", text))))
 
 

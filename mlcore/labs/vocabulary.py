@@ -8,7 +8,7 @@ WORDS = {
     "mayoritario, principalmente, prevalentemente",
     ("qualifier", "minor"): "minor, some, a little, small amount, small amounts, lesser amounts, secondary, "
     "minoritaire, mineur, secondaire, un peu, wenig, etwas, Nebenbestandteil, Nebenkomponente, minoritario",
-    ("qualifier", "present"): "present, positive, pos, présente, présents, positif, positiv, vorhanden, positivo",
+    ("qualifier", "present"): "present, yes, positive, pos, présente, présents, positif, positiv, vorhanden, positivo",
     # Denials, by the side of the name on which they stand.
     ("no", ""): "no, not, without, neither, negative for, free of, absence of, pas de, pas d, sans, absence de, "
     "absence d, aucun, aucune, ni, kein, keine, keinen, ohne, sin, senza, geen, non",

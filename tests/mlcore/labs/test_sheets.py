@@ -60,6 +60,7 @@ def test_layers_qualifiers_and_ticks():
     assert results("patient,nidus,COM,COD\nP1,apatite,98,<5") == {
         "P1": "Whole: 98% whewellite, <5% weddellite; Nidus: apatite"
     }
+    assert results("Patient study code;2,8-DHA %\nP1;100") == {"P1": "100% 2,8-dihydroxyadenine"}
     assert results("patient,COM,COD\nP1,1,0") == {"P1": "whewellite"}
     assert results("patient,Main component,Minor component\nP1,COM,COD") == {"P1": "major whewellite, minor weddellite"}
 
