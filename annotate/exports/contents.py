@@ -52,7 +52,7 @@ class Contents:
         """Of the frames that were written, by id."""
 
     def write(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        if not (total := self._tracings.count()):
+        if not (ids := list(self._tracings.order_by("frame_id").values_list("pk", flat=True))):
             raise Refusal("There is nothing to export: no tracing is approved on a recording with confirmed blanking.")
         writer, labels = WRITERS[self._format], list(self._labels.values())
         columns = (*_COLUMNS, "source_name") if self._source_names else _COLUMNS
@@ -60,8 +60,8 @@ class Contents:
             (folder / "images").mkdir()
 
         def frames(table: TextIO) -> Iterator[TracedFrame]:
-            for done, (frame, head, shapes) in enumerate(self._approved()):
-                progress(done, total, "Writing frames")
+            for done, (frame, head, shapes) in enumerate(self._approved(ids)):
+                progress(done, len(ids), "Writing frames")
                 traced, cells = self._describe(frame, head, shapes)
                 if writer.WITH_PICTURES:
                     with frame.picture.open("rb") as stored, (folder / "images" / traced.file).open("wb") as copy:
@@ -80,10 +80,10 @@ class Contents:
         (folder / "datasheet.md").write_text(self._datasheet(summary), "utf-8")
         return summary
 
-    def _approved(self) -> Iterator[tuple[Frame, Revision, list[Shape]]]:
+    def _approved(self, ids: list[int]) -> Iterator[tuple[Frame, Revision, list[Shape]]]:
         tracings = self._tracings.select_related("frame__recording", "head").defer("prefill", "frame__vector")
-        last = 0
-        while page := list(tracings.filter(frame__gt=last).order_by("frame_id")[:_FRAMES_AT_ONCE]):
+        for start in range(0, len(ids), _FRAMES_AT_ONCE):
+            page = list(tracings.filter(pk__in=ids[start : start + _FRAMES_AT_ONCE]).order_by("frame_id"))
             shapes = defaultdict(list)
             links = Revision.shapes.through.objects.filter(revision__in=[tracing.head_id for tracing in page])
             for link in links.select_related("shape").order_by("shape__number"):
@@ -91,7 +91,6 @@ class Contents:
             for tracing in page:
                 assert tracing.head
                 yield tracing.frame, tracing.head, shapes[tracing.head.pk]
-            last = page[-1].frame_id
 
     def _describe(self, frame: Frame, head: Revision, shapes: list[Shape]) -> tuple[TracedFrame, dict[str, object]]:
         stones = [shape for shape in shapes if shape.label_id in self._stones]

@@ -1,5 +1,6 @@
 import zipfile
 
+from django.db import transaction
 from django.urls import reverse
 from playwright.sync_api import expect
 
@@ -10,14 +11,16 @@ from annotate.studies.models import Role
 from mlcore.synthetic import write_dataset
 from tests import factories
 
-PATIENCE = 90_000  # the worker may be busy embedding
+PATIENCE = 90_000  # the worker may be busy with another test's jobs
 
 
 def test_masks_are_named_previewed_accepted_and_exported(open_page, tmp_path):
     study = factories.study()
     folder = write_dataset(tmp_path / "old", patients=1, frames=2)
-    owner, _ = import_path(source=folder, study_name=study.slug, naming=Naming(), progress=lambda *_: None)
-    confirm_blanking(recordings=study.recordings.all(), user=None)
+    with transaction.atomic():
+        owner, _ = import_path(source=folder, study_name=study.slug, naming=Naming(), progress=lambda *_: None)
+        confirm_blanking(recordings=study.recordings.all(), user=None)
+        study.jobs.all().delete()  # embedding plays no part here, and would hold the worker up
     page = open_page(factories.member(study, Role.ADMIN))
     page.on("dialog", lambda dialog: dialog.accept())
 
