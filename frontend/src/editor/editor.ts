@@ -4,7 +4,7 @@ import { CorrectionFlow } from "./flows/correction";
 import type { Flow } from "./flows/flow";
 import { PracticeFlow } from "./flows/practice";
 import { QueueFlow } from "./flows/queue";
-import { post } from "./http";
+import { post, Unreachable } from "./http";
 import { Keys } from "./keys";
 import { type Listener, Page } from "./page";
 import { Filmstrip } from "./panels/filmstrip";
@@ -12,6 +12,9 @@ import { Player } from "./panels/player";
 import { askReason } from "./panels/questions";
 import { writeShape } from "./shapes";
 import { isOpen, type Task, TRACED } from "./task";
+
+const TRY_AGAIN_MS = 2000;
+const MOST_CARRIED = 16;
 
 /** Joins the page to a flow of frames, and does what takes a frame away or brings another. */
 export class Editor implements Listener {
@@ -30,10 +33,17 @@ export class Editor implements Listener {
     });
     // A page that the browser kept for its Back button has given its leases up.
     addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
-    await this.flow.start().catch((error: Error) => {
-      if (this.flow.hasUnsent) this.page.say(error.message);
-      else this.page.showNothing(error);
-    });
+    await this.#begin();
+  }
+
+  async #begin(): Promise<void> {
+    try {
+      await this.flow.start();
+    } catch (error) {
+      if (this.flow.hasUnsent) return this.page.say((error as Error).message);
+      this.page.showNothing(error as Error);
+      if (error instanceof Unreachable) setTimeout(() => void this.#begin(), TRY_AGAIN_MS);
+    }
   }
 
   opened({ frame, state }: Task): void {
@@ -135,6 +145,8 @@ export class Editor implements Listener {
       const { frame, drawing } = this.page.bench!;
       const shapes = drawing.shapes.filter(({ number }) => !drawing.hidden.has(number)).map(writeShape);
       if (!shapes.length) throw new Error("Trace something first, then carry it to the neighbouring frames.");
+      if (shapes.length > MOST_CARRIED)
+        throw new Error(`At most ${MOST_CARRIED} shapes are carried at once. Hide the others.`);
       const { frames } = await post<{ frames: number[] }>(`/api/frames/${frame.id}/propagations/`, {
         shapes,
         direction,

@@ -6,6 +6,8 @@ import type { Click } from "./shapes";
 
 const ASK_AGAIN_MS = 60;
 const PATIENCE_MS = 30_000;
+/** The server's limit. Older clicks have left their mark in the mask. */
+const MOST_POINTS = 64;
 
 export interface Question {
   readonly clicks?: readonly Click[];
@@ -25,7 +27,7 @@ export interface Frame extends Size {
 export async function ask(frame: Frame, { clicks = [], mask, ...rest }: Question): Promise<Mask[] | undefined> {
   const { status, body } = await request<{ masks: string[] }>("POST", `/api/frames/${frame.id}/clicks/`, {
     ...rest,
-    points: clicks.map(({ at, includes }) => [at.x, at.y, Number(includes)]),
+    points: clicks.slice(-MOST_POINTS).map(({ at, includes }) => [at.x, at.y, Number(includes)]),
     mask: mask && !mask.isEmpty ? encode(mask) : undefined,
   });
   return status === 202 ? undefined : body.masks.map((counts) => decode(counts, frame));

@@ -112,6 +112,7 @@ export class Workbench implements Desk {
 
   select(shape: Shape | undefined): void {
     this.finishGesture();
+    this.prompter.letGo();
     this.drawing.select(shape);
   }
 
@@ -123,7 +124,7 @@ export class Workbench implements Desk {
 
   /** Finish the shape in hand, and start the next with this label. */
   choose(label: Label): void {
-    this.finishGesture();
+    this.select(undefined);
     this.tool?.hover(undefined, false);
     this.drawing.choose(label);
     this.settings.takesAway = false;
@@ -139,7 +140,7 @@ export class Workbench implements Desk {
   cancel(): void {
     if (this.tool?.cancel()) return;
     if (this.settings.tool === "clicks") this.prompter.cancel();
-    this.drawing.select(undefined);
+    this.select(undefined);
   }
 
   async undo(): Promise<void> {

@@ -72,6 +72,7 @@ export abstract class Flow {
       await saver.flush();
       // The saver keeps trying while the network or the sign-in is missing.
       while (saver.isSubmitting && !saver.conflict) await pause(WAIT_FOR_SERVER_MS);
+      if (saver.failure) throw saver.failure;
       if (!saver.hasSubmitted) return;
       this.page.task = { ...this.page.task!, state: "submitted" };
     }

@@ -26,14 +26,15 @@ export class Lookahead {
     );
   }
 
-  async take(): Promise<Loaded | undefined> {
+  async take(leftFrame?: number): Promise<Loaded | undefined> {
+    await this.forget(leftFrame);
     const coming = await this.#coming;
     this.#coming = this.#held = undefined;
     return coming ?? this.#lease([]);
   }
 
   /** The tracer has come to a frame by another way, so what is held of it would go stale. */
-  async forget(frame: number): Promise<void> {
+  async forget(frame: number | undefined): Promise<void> {
     if ((await this.#coming)?.task.frame.id === frame) this.#coming = this.#held = undefined;
   }
 

@@ -1,6 +1,6 @@
 import { post, Refused, tell } from "../http";
 import type { Page } from "../page";
-import { load, type Loaded, type Task } from "../task";
+import { isOpen, load, type Loaded, type Task } from "../task";
 import { Lookahead } from "./lookahead";
 import { Flow } from "./flow";
 
@@ -34,23 +34,18 @@ export class QueueFlow extends Flow {
 
   /** Go to a frame of the tracer's choice. The one left stays theirs if they drew on it. */
   async open(frame: number): Promise<void> {
-    if (frame === this.page.task?.frame.id) return;
-    await this.save();
-    await this.#ahead.forget(frame);
-    const loaded = await load(await post<Task>(`/api/frames/${frame}/open/`));
-    this.#release();
-    this.show(loaded);
+    if (frame !== this.page.task?.frame.id) await this.#goTo(await this.#lease(frame));
   }
 
   /** Open the first of these frames that nobody else has. Says whether there was one. */
-  async openAny(frames: readonly number[]): Promise<boolean> {
+  async openAny(frames: readonly number[], isWanted = (_: Task) => true): Promise<boolean> {
     for (const frame of frames) {
-      try {
-        await this.open(frame);
-        return true;
-      } catch (error) {
-        if (!(error instanceof Refused)) throw error;
-      }
+      const task = await this.#lease(frame).catch((error) =>
+        error instanceof Refused ? undefined : Promise.reject(error),
+      );
+      if (!task || !isWanted(task)) continue;
+      await this.#goTo(task);
+      return true;
     }
     return false;
   }
@@ -62,7 +57,9 @@ export class QueueFlow extends Flow {
 
   protected async moveOn(): Promise<void> {
     this.last = this.page.task!.frame.id;
-    if (!(await this.openAny(this.carried))) this.show(await this.#ahead.take());
+    if (await this.openAny(this.carried, ({ state }) => isOpen(state))) return;
+    this.carried = [];
+    this.show(await this.#ahead.take(this.last));
   }
 
   protected override show(loaded: Loaded | undefined): void {
@@ -72,6 +69,18 @@ export class QueueFlow extends Flow {
     // A reload comes back to the same frame.
     history.replaceState(null, "", frame ? `?frame=${frame}` : location.pathname);
     if (frame) setTimeout(() => this.page.task?.frame.id === frame && this.#ahead.fill(frame), LOOK_AHEAD_AFTER_MS);
+  }
+
+  async #lease(frame: number): Promise<Task> {
+    await this.save();
+    await this.#ahead.forget(frame);
+    return post(`/api/frames/${frame}/open/`);
+  }
+
+  async #goTo(task: Task): Promise<void> {
+    const loaded = await load(task);
+    this.#release();
+    this.show(loaded);
   }
 
   #release(): void {

@@ -10,6 +10,8 @@ type Step = (prompt: Prompt, shape: Shape) => { prompt: Prompt; mends: Mask } | 
 /** Puts clicks and boxes to SAM in the order they were made, and turns each answer into an edit. */
 export class Prompter {
   #queue: { number: number; click?: Click }[] = [];
+  /** The shape being clicked. Once it is finished, Esc no longer takes its clicks back. */
+  #inHand?: number;
   #last: Promise<void> = Promise.resolve();
 
   constructor(private readonly desk: Desk) {}
@@ -78,7 +80,13 @@ export class Prompter {
   cancel(): void {
     const shape = this.desk.drawing.current;
     this.abandon();
-    if (shape?.prompt) this.desk.drawing.put({ ...shape, mask: shape.prompt.start, prompt: undefined });
+    if (shape?.prompt && shape.number === this.#inHand) {
+      this.desk.drawing.put({ ...shape, mask: shape.prompt.start, prompt: undefined });
+    }
+  }
+
+  letGo(): void {
+    this.#inHand = undefined;
   }
 
   abandon(): void {
@@ -89,6 +97,7 @@ export class Prompter {
     const [target, region] = [this.desk.drawing.begin("click"), this.desk.view.visible];
     const turn = { number: target.number, click };
     this.#queue.push(turn);
+    this.#inHand = target.number;
     this.#last = this.#last
       .then(() => this.#answer(target, region, step, () => this.#queue.includes(turn)))
       .catch((error: Error) => this.desk.say(`That click was not used. ${error.message}`))

@@ -2,7 +2,7 @@ import type { Shape } from "../shapes";
 import type { Workbench } from "../workbench";
 import type { Layer, Layers } from "./painter";
 
-export const FILL = 0.3;
+export const FILL = 0.25;
 const PREVIEW_FILL = 0.12;
 
 /** What the stage shows for a workbench, from the bottom up. `proposed` shapes are not part of the drawing. */
