@@ -22,13 +22,18 @@ _MOST_CHARACTERS_PER_RUN = 6
 
 
 def encode(mask: Mask) -> str:
-    counts: bytes = coco.encode(np.asfortranarray(mask, dtype=bool).view(np.uint8))["counts"]
+    # NumPy finds the runs several times faster than pycocotools' loop over pixels.
+    pixels = np.asarray(mask, bool).ravel("F")
+    starts = np.flatnonzero(pixels[1:] != pixels[:-1]) + 1
+    runs = np.diff(starts, prepend=[0, 0] if pixels[0] else 0, append=pixels.size)
+    counts: bytes = coco.frPyObjects({"size": mask.shape, "counts": runs.tolist()}, *mask.shape)["counts"]
     return counts.decode("ascii")
 
 
 def decode(counts: str, height: int, width: int) -> Mask:
-    """Decode counts that `encode` wrote or `check` accepted."""
-    return coco.decode(_rle(counts, height, width)).view(bool)
+    """Counts that do not cover the frame exactly are refused."""
+    runs = _runs(counts, height, width)
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T
 
 
 def area(counts: str, height: int, width: int) -> int:
@@ -70,6 +75,10 @@ def flatten(layers: Iterable[tuple[int, int, Mask]], height: int, width: int) ->
 
 def check(counts: str, height: int, width: int) -> None:
     """Refuse counts from outside unless they cover the frame exactly: pycocotools trusts what it is given."""
+    _runs(counts, height, width)
+
+
+def _runs(counts: str, height: int, width: int) -> NDArray[np.int64]:
     malformed = Refusal(f"The mask is not COCO run-length encoding for a frame of {width} x {height} pixels.")
     if not counts or not counts.isascii():
         raise malformed
@@ -90,6 +99,7 @@ def check(counts: str, height: int, width: int) -> None:
     runs[2::2] = np.cumsum(runs[2::2])
     if runs.min() < 0 or runs.max() > height * width or runs.sum() != height * width:
         raise malformed
+    return runs
 
 
 def _rle(counts: str, height: int, width: int) -> dict[str, object]:

@@ -3,9 +3,11 @@
 import logging
 import threading
 import time
+import warnings
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 from django.db import close_old_connections, connection
 from kombu.transport.sqlalchemy import Transport
 
@@ -50,6 +52,8 @@ def serve(queue: str) -> None:
         if is_interactive:
             threading.Thread(target=embeddings.warm_up, daemon=True).start()
 
+    # Celery warns root about pickled messages, which are not accepted here.
+    warnings.simplefilter("ignore", SecurityWarning)
     # Neither pool forks, which torch does not survive. Threads let a zoomed click pass a propagation.
     pool = ["--pool=threads", "--concurrency=3"] if is_interactive else ["--pool=solo"]
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]

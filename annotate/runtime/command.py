@@ -1,7 +1,8 @@
 """What every `lithotrace` command shares: the database, `--json`, progress, and one clear line on bad input."""
 
 import json
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
@@ -15,6 +16,18 @@ from annotate.studies.models import Study
 from mlcore.errors import Refusal
 
 Result = dict[str, Any]
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[running.Watcher]:
+    with tqdm(desc=title, leave=False, mininterval=0.5) as bar:
+
+        def show(done: int, total: int, message: str) -> None:
+            bar.total = total or None
+            bar.set_postfix_str(message, refresh=False)
+            bar.update(done - bar.n)
+
+        yield show
 
 
 class ProductCommand(BaseCommand):
@@ -57,13 +70,7 @@ class ProductCommand(BaseCommand):
 
     def wait_for(self, job: Job) -> Result:
         """The job's result. It runs here unless a worker gets to it first, so `up` need not be running."""
-        with tqdm(desc=job.title, leave=False, mininterval=0.5) as bar:
-
-            def show(done: int, total: int, message: str) -> None:
-                bar.total = total or None
-                bar.set_postfix_str(message, refresh=False)
-                bar.update(done - bar.n)
-
+        with progress_bar(job.title) as show:
             return running.see_through(job, show)
 
     def wait_for_intake(self, study: Study) -> None:

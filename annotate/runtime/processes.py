@@ -54,6 +54,8 @@ def started(listener: Listener, *, workers: bool) -> Iterator[list[Process]]:
     os.environ.update(listener.environment)
     options = ["--interface=wsgi", f"--host={listener.host}", f"--port={listener.port}", "--log-level=error"]
     options += [f"--blocking-threads={WEB_THREADS}", "--workers-kill-timeout=1s"]
+    # A thread that dies of idleness takes its database connection along, and the next click would pay for a new one.
+    options += ["--blocking-threads-idle-timeout=600"]
     if listener.certificate_and_key:
         certificate, key = listener.certificate_and_key
         options += [f"--ssl-certificate={certificate}", f"--ssl-keyfile={key}", "--ssl-protocol-min=tls1.2"]

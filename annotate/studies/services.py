@@ -12,8 +12,9 @@ from annotate.studies import protocols
 from annotate.studies.models import MOST_LABELS, Label, Membership, Role, Study
 from mlcore.errors import Refusal
 
-# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-COLOURS = ["#f0e442", "#56b4e9", "#009e73", "#cc79a7", "#e69f00", "#0072b2", "#d55e00", "#ffffff"]
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart. Cool ones come first,
+# because stones are yellow and tissue is red.
+COLOURS = ["#56b4e9", "#009e73", "#cc79a7", "#0072b2", "#f0e442", "#e69f00", "#d55e00", "#ffffff"]
 
 
 @transaction.atomic
