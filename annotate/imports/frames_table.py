@@ -52,6 +52,8 @@ class Listing:
     cases: dict[str, Case] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     """Files that a row names and the import lacks, with the cause."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why a cell was left out, and the first row that it holds for."""
 
 
 def is_frames_table(name: str) -> bool:
@@ -63,7 +65,8 @@ def read_listing(tables: dict[str, Path], files: Collection[str]) -> Listing:
     listing, finder = Listing(), _Finder(files, [_folder(name) for name in tables])
     for name, path in tables.items():
         try:
-            rows = list(_rows(name, read_table(path, key_column=lambda key: key in _COLUMNS["file"])))
+            table = read_table(path, key_column=lambda key: key in _COLUMNS["file"])
+            rows = list(_rows(name, table, listing.left_out))
         except Refusal as refusal:
             raise Refusal(f"{name}: {refusal}") from refusal
         for written, case in rows:
@@ -79,7 +82,7 @@ def read_listing(tables: dict[str, Path], files: Collection[str]) -> Listing:
     return listing
 
 
-def _rows(name: str, table: Table) -> Iterator[tuple[str, Case]]:
+def _rows(name: str, table: Table, left_out: dict[str, str]) -> Iterator[tuple[str, Case]]:
     places = {column: place for column, names in _COLUMNS.items() if (place := table.column(*names)) is not None}
     if "file" not in places:
         raise Refusal(f"There is no column named 'file'. The header has: {', '.join(table.header[:12])}.")
@@ -88,13 +91,17 @@ def _rows(name: str, table: Table) -> Iterator[tuple[str, Case]]:
         values = {column: cells[place] for column, place in places.items() if cells[place].lower() not in _MISSING}
         if not (written := values.pop("file", "")):
             raise Refusal(f"Row {number} names no file. Fill it in, or remove the row.")
+        row = f"{name}, row {number}"
         for column, words in _WORDS.items():
-            if value := values.get(column):
-                if column_key(value) not in words:
-                    choices = ", ".join(dict.fromkeys(words.values()))
-                    raise Refusal(f"Row {number} has the {column} '{value}'. Write one of {choices}, or nothing.")
-                values[column] = words[column_key(value)]
-        yield written, Case(**values, row=f"{name}, row {number}", cells=dict(zip(keys, cells, strict=True)))
+            value = values.get(column, "")
+            values[column] = words.get(column_key(value), "")
+            if value and not values[column]:
+                remedy = f"Write one of {', '.join(dict.fromkeys(words.values()))}, or nothing."
+                # A split is for good, whereas a view or a side can be added later.
+                if column == "split":
+                    raise Refusal(f"Row {number} has the split '{value}'. {remedy}")
+                left_out.setdefault(f"The {column} '{value}' was left out, here and further down. {remedy}", row)
+        yield written, Case(**values, row=row, cells=dict(zip(keys, cells, strict=True)) | values)
 
 
 def _splits(cases: Iterable[Case]) -> dict[str, str]:

@@ -55,7 +55,7 @@ def carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None = N
         "failed": len(failures),
         "annotations": annotations,
     }
-    _finish(owner, summary, taken, failures, problems, by)
+    _finish(owner, summary, taken, failures, plan.left_out + problems, by)
     return summary
 
 

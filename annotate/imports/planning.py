@@ -41,6 +41,7 @@ class Entry:
 class Plan:
     entries: list[Entry]
     failures: dict[str, str]
+    left_out: list[tuple[str, str]]
     annotations: Found
     lab_sheets: dict[str, Path]
     tree: Tree
@@ -77,7 +78,8 @@ def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
     unnamed = {entry.name: cause for entry in entries if not (entry.case.patient or entry.folder)}
     # An annotation file that covers part of a data set leaves the table's other rows unmatched, which is no fault.
     missing = {} if is_alone else listing.missing
-    return Plan(named, missing | tree.failures | unusable | unnamed, found, lab_sheets, tree)
+    left_out = [(row, cause) for cause, row in listing.left_out.items()]
+    return Plan(named, missing | tree.failures | unusable | unnamed, left_out, found, lab_sheets, tree)
 
 
 def _add_companions(tree: Tree, source: Path) -> None:

@@ -38,6 +38,18 @@ def test_a_missing_value_is_not_a_patient(read):
     assert read("file,patient,split\na.png,NA,#N/A").cases == {"set/images/a.png": Case()}
 
 
+@pytest.mark.parametrize("written", ["Surface.", "\uff53urface"])
+def test_the_view_is_passed_on_in_its_plain_form(read, written):
+    assert read(f"file,view\na.png,{written}").cases["set/images/a.png"].cells["view"] == "surface"
+
+
+def test_an_unknown_view_is_left_out_and_named_once(read):
+    listing = read("file,patient,view\na.png,p1,oblique\nB,p1,oblique")
+    assert list(listing.cases.values()) == [Case("p1"), Case("p1")]
+    [(cause, row)] = listing.left_out.items()
+    assert "view 'oblique' was left out" in cause and row == "set/frames.csv, row 2"
+
+
 def test_a_row_without_its_file_is_reported(read):
     listing = read("file,patient\na.png,p1\nlost.png,p1")
     assert listing.missing == {"lost.png": "set/frames.csv, row 3 names this file, but it is not there."}
