@@ -33,12 +33,12 @@ WIDTH, HEIGHT, RATE = 1920, 1080, 30
 SHORT_MINUTES, LONG_MINUTES = 3, 30
 SCENE_SECONDS = 5
 BIT_RATE = 8_000_000
-# Recorders put a key frame every second or so; files saved again by an editor have x264's default, which suits us worst.
+# Recorders put a key frame every second or so; a file saved again has x264's default, which suits us worst.
 ENCODES = {"a key frame each second": "keyint=30:bframes=2", "a key frame each 250 frames": "keyint=250:bframes=3"}
 
 
 def run(data: Path | None, full: bool) -> Report:
-    """The clips repeat one minute of generated footage, or with `full` three, so that no frame of the short one does."""
+    """The clips repeat one minute of generated footage. With `full` it is three, so the short clip has no repeats."""
     measured = stage("intake", lambda: _measure(SHORT_MINUTES if full else 1))
     speeds, (short, long) = measured["speed"], measured["memory"]
     targets = [

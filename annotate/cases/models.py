@@ -48,7 +48,7 @@ class Patient(models.Model):
 class Procedure(models.Model):
     patient = models.ForeignKey(Patient, models.CASCADE, related_name="procedures")
     name = models.CharField(max_length=64, blank=True)
-    side = models.CharField(max_length=5, choices=Side, blank=True)
+    side = models.CharField(max_length=5, choices=[*Side.choices, ("both", "Both")], blank=True)
     scope = models.CharField("scope model", max_length=80, blank=True)
     site = models.CharField(max_length=80, blank=True)
     age = models.PositiveSmallIntegerField("age (years)", null=True, blank=True, validators=between(0, 120))

@@ -31,7 +31,8 @@ REASONS: dict[Reason, str] = {
 _SCORING_SIDE = 256
 _LIKENESS_SIDE = 24
 _LOOKS_PER_STRETCH = 8
-_LEAST_CHEAP_LOOKS = 3
+_LEAST_KEY_LOOKS = 3
+_LEAST_FRAMES_TO_LOOK_AMONG = 32
 _DARK, _BRIGHT = 25, 245
 _MOST_DARK_SHARE, _MOST_BRIGHT_SHARE = 0.85, 0.4
 _LEAST_SHARPNESS = 0.005
@@ -128,19 +129,29 @@ def stretch_ms(duration_ms: int) -> int:
 
 def stretches(media: Media, chooser: Chooser) -> Iterator[Stretch]:
     length = stretch_ms(int(media.times[-1]))
-    edges = np.arange(length, media.times[-1] + 1, length)
-    every, cheap = (np.split(times, np.searchsorted(times, edges)) for times in (media.times, media.cheap_times))
-    # Key frames cost one decode each and are the least compressed, so use them where there are enough.
-    looks = [
-        spread(keys if len(keys) >= _LEAST_CHEAP_LOOKS else frames, _LOOKS_PER_STRETCH)
-        for frames, keys in zip(every, cheap, strict=True)
-    ]
     not_before = 0
-    for _, group in groupby(media.pictures(np.concatenate(looks)), key=lambda look: look[0] // length):
+    for _, group in groupby(media.pictures(_looks(media, length)), key=lambda look: look[0] // length):
         stretch = chooser.decide(group, not_before)
         if stretch.chosen:
             not_before = stretch.chosen[0] + length // 3
         yield stretch
+
+
+def _looks(media: Media, length: int) -> Times:
+    """The frames to compare. Each costs the decoding of all since its key frame, so the nearest to a key are taken."""
+    times, keys = media.times, np.searchsorted(media.times, media.cheap_times)
+    places = np.arange(len(times))
+    groups = np.searchsorted(keys, places, side="right") - 1
+    costs = places - keys[groups]
+    parts = np.split(places, np.searchsorted(times, np.arange(length, times[-1] + 1, length)))
+    furthest = np.zeros(len(keys), np.int64)
+    for part in parts:
+        # Key frames are also the least compressed, so a few of them will do.
+        if np.count_nonzero(costs[part] == 0) < _LEAST_KEY_LOOKS:
+            nearest = part[np.argsort(costs[part])[:_LEAST_FRAMES_TO_LOOK_AMONG]]
+            np.maximum.at(furthest, groups[nearest], costs[nearest])
+    decoded = costs <= furthest[groups]
+    return np.concatenate([spread(times[part[decoded[part]]], _LOOKS_PER_STRETCH) for part in parts])
 
 
 def spread(times: Times, count: int) -> Times:

@@ -16,10 +16,10 @@ from pydicom.multival import MultiValue
 
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
-from mlcore.media import limits
+from mlcore.media import dicom_jpeg, limits
 from mlcore.media.base import Media, resized, rising, slice_times, to_picture
 from mlcore.media.timeline import Timeline
-from mlcore.media.video import Video
+from mlcore.media.video import START_BYTES, Video
 
 # Nothing that names a person, a place, a date or one device. Free-text descriptions are out too: people type in them.
 ALLOWED_TAGS = (
@@ -32,6 +32,10 @@ _LARGEST_TAG_READ = 2**16
 
 
 def open_dicom(file: BinaryIO, timeline: Timeline | None) -> Media:
+    # pydicom would inflate this in one piece, whatever its size.
+    if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(START_BYTES):
+        raise Refusal("Deflated DICOM is not supported. Export it uncompressed.")
+    file.seek(0)
     with _explained():
         header = pydicom.dcmread(file, force=True, defer_size=_LARGEST_TAG_READ)
         if "PixelData" not in header:
@@ -44,7 +48,7 @@ def open_dicom(file: BinaryIO, timeline: Timeline | None) -> Media:
             media = Video(io.BufferedReader(_Fragments(file, _pixels_start(header))), timeline)
         else:
             media = _Frames(file, header)
-        media.tags |= {name: str(header.get(name))[:64] for name in ALLOWED_TAGS if header.get(name)}
+        media.tags |= {header[tag].name: str(header.get(tag))[:64] for tag in ALLOWED_TAGS if header.get(tag)}
         media.radiograph = header.get("Modality") in _RADIOLOGY
         media.spacing = _spacing(header)
     return media
@@ -67,7 +71,7 @@ class _Frames(Media):
             limits.check_length(seconds=steps.sum() / 1000)
             self.times = rising(np.rint(np.cumsum(steps) - steps[0]).astype(np.int64))
         syntax = header.file_meta.TransferSyntaxUID
-        self._syntax, self._decoder = syntax, pixels.get_decoder(syntax)
+        self._decoder = pixels.get_decoder(syntax)
         if not self._decoder.is_available:
             raise Refusal(f"DICOM compressed as {syntax.name} is not supported. Export it uncompressed.")
         self._start = _pixels_start(header)
@@ -80,10 +84,8 @@ class _Frames(Media):
 
     def _values(self, place: int) -> NDArray:
         """One frame, read straight from the file, with YBR already turned into RGB."""
-        if self._syntax.is_deflated:
-            return pixels.pixel_array(self._header, index=place)
         self._file.seek(self._start)
-        plugin = "pillow" if "pillow" in self._decoder.available_plugins else ""
+        plugin = next((name for name in (dicom_jpeg.NAME, "pillow") if name in self._decoder.available_plugins), "")
         options = pixels.as_pixel_options(self._header, pixel_keyword="PixelData", pixel_vr="OW")
         return self._decoder.as_array(self._file, index=place, decoding_plugin=plugin, **options)[0]
 

@@ -55,6 +55,8 @@ class Video(Media):
         stream, codec = self._stream, self._stream.codec_context
         limits.check_pixels(codec.width, codec.height)
         limits.check_length(seconds=(self._container.duration or 0) / av.time_base, frames=stream.frames)
+        if len(stream.index_entries) and stream.index_entries[-1].pos >= (self._container.size or 0):
+            raise Refusal(_DAMAGED)
         self.tags = {"Format": self._container.format.long_name, "Codec": codec.name}
         pixel_shape = stream.sample_aspect_ratio
         # The decoder outlives the container that it came with, which `_rewind` replaces.
@@ -177,7 +179,7 @@ class Video(Media):
         covers = av.stream.Disposition.attached_pic
         films = [stream for stream in self._container.streams.video if not stream.disposition & covers]
         if not films:
-            raise Refusal("The file holds no video: it has sound only, or refers to other files.")
+            raise Refusal("The file holds no video: it is cut short, has sound only, or refers to other files.")
         if any(stream.codec_context is None for stream in films):
             raise Refusal("The video's codec is not supported. Save it again as H.264 in MP4.")
         self._stream = max(films, key=lambda stream: stream.codec_context.width * stream.codec_context.height)

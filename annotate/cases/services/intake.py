@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotate.cases import footage, locks
-from annotate.cases.files import blanking_of, new_files
+from annotate.cases.files import NewFiles, blanking_of, delete, new_files
 from annotate.cases.models import Batch, Footage, Frame, Patient, Procedure, Recording, Specimen
 from annotate.cases.services import derived, recorders
 from annotate.sam.services import embed_ahead
@@ -21,7 +22,7 @@ from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import encoding
 from mlcore.media.base import Media, place_on_show
-from mlcore.media.intake import find_blanking, survey
+from mlcore.media.intake import Survey, find_blanking, survey
 from mlcore.media.opening import open_media
 from mlcore.media.timeline import Timeline
 from mlcore.media.video import Video
@@ -125,16 +126,13 @@ def _store(
     if recorder := recorders.recognise(recording):
         recording.recorder, recording.outline, recording.boxes = recorder, recorder.outline, recorder.boxes
         recording.confirmed_at = timezone.now()
-    frames: list[Frame] = []
     with new_files(recording) as files:
-
-        def keep(time_ms: int, picture: Picture) -> None:
-            frames.append(files.frame(time_ms, picture))
-            if progress:
-                progress(int(np.searchsorted(media.times, time_ms)), len(media.times))
-
-        found = survey(media, blanking_of(recording), keep)
+        found, frames = _choose(recording, media, files, progress)
         recording.low_resolution = found.low_resolution
+        for card in _title_cards(recording, frames):
+            frames.remove(card)
+            found.passed_over.append((card.time_ms, "duplicate"))
+            delete([card.picture, card.thumbnail])
         for field, path in paths.items():
             with path.open("rb") as file:
                 setattr(recording, field, files.put(field, File(file)))
@@ -149,10 +147,35 @@ def _store(
             _save_frames(recording, frames)
             if media.moving:
                 timeline = media.timeline if isinstance(media, Video) else Timeline.of_times(media.times)
-                Footage.objects.create(recording=recording, timeline=timeline.to_bytes(), passed_over=found.passed_over)
+                Footage.objects.create(
+                    recording=recording, timeline=timeline.to_bytes(), passed_over=sorted(found.passed_over)
+                )
                 derived.ask_for_playback(recording)
             embed_ahead(recording.study)
     return Intake(recording, frames, created=True)
+
+
+def _choose(
+    recording: Recording, media: Media, files: NewFiles, progress: Progress | None
+) -> tuple[Survey, list[Frame]]:
+    """One frame is compressed and written while the next is looked for."""
+    frames: list[Future[Frame]] = []
+    with ThreadPoolExecutor(1) as writer:
+
+        def keep(time_ms: int, picture: Picture) -> None:
+            if frames:
+                frames[-1].result()
+            frames.append(writer.submit(files.frame, time_ms, picture))
+            if progress:
+                progress(int(np.searchsorted(media.times, time_ms)), len(media.times))
+
+        return survey(media, blanking_of(recording), keep), [frame.result() for frame in frames]
+
+
+def _title_cards(recording: Recording, frames: list[Frame]) -> list[Frame]:
+    """A recorder may open or close every patient's video with the same test card, which ties nobody together."""
+    ends = [frames[0], frames[-1]] if recording.moving and len(frames) > 2 else []
+    return [end for end in ends if _twins(recording, {end.pixel_hash}).filter(recording__moving=True).exists()]
 
 
 def _save_frames(recording: Recording, frames: list[Frame]) -> list[Frame]:

@@ -71,6 +71,17 @@ def test_blank_slices_do_not_tie_patients_together(take, tmp_path):
         assert len(take(tmp_path / "a.tif", patient=f"p{number}").frames) == 2
 
 
+def test_videos_may_share_a_title_card_but_not_their_footage(take, tmp_path):
+    def film(name, *seeds):
+        pictures = [Clip(seed, outline="none").at(0).picture for seed in seeds]
+        return write_clip(tmp_path / name, pictures, "mjpeg", times=[0, 600, 1200, 1800])
+
+    assert len(take(film("a.mkv", 0, 1, 2, 3)).frames) == 4
+    assert [frame.time_ms for frame in take(film("b.mkv", 0, 4, 5, 6), patient="p2").frames] == [600, 1200, 1800]
+    with pytest.raises(Refusal, match="Identical pixels"):
+        take(film("c.mkv", 7, 1, 2, 8), patient="p3")
+
+
 def test_stopping_halfway_leaves_no_rows_or_files(take, video, study, stored_files):
     def progress(done, total):
         if done > total / 3:

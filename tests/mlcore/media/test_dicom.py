@@ -21,7 +21,7 @@ def dicom(values=None, photometric="RGB", bits=8, syntax=uid.ExplicitVRLittleEnd
         header.set_pixel_data(values, photometric, bits)
     for name, value in tags.items():
         setattr(header, name, value)
-    if syntax == uid.RLELossless:
+    if syntax in (uid.RLELossless, uid.JPEGLSLossless):
         header.compress(syntax)
     header.file_meta.TransferSyntaxUID = syntax
     file = io.BytesIO()
@@ -36,12 +36,26 @@ def test_only_allowed_tags_pass_and_spacing_is_across_then_down():
 
 
 @pytest.mark.parametrize(
-    "syntax", [uid.ImplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian, uid.RLELossless], ids=lambda s: s.keyword
+    "syntax", [uid.ImplicitVRLittleEndian, uid.RLELossless, uid.JPEGLSLossless], ids=lambda s: s.keyword
 )
 def test_frames_with_a_frame_time_are_a_film(syntax):
     with open_media(dicom(np.stack([numbered(n) for n in range(4)]), syntax=syntax, FrameTime=33.3)) as media:
         assert media.moving
         assert [(t, number_in(p)) for t, p in media.pictures([0, 70, 100])] == [(0, 0), (67, 2), (100, 3)]
+
+
+def test_damaged_lossless_jpeg_never_ends_the_process(shared):
+    clean = np.fromfile(shared / "formats/dicom/SC_rgb_jpeg_gdcm.dcm", np.uint8)
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(60):
+        damaged = clean.copy()
+        damaged[random.integers(1200, 1600, 3)] = random.integers(0, 256, 3)
+        try:
+            with open_media(io.BytesIO(damaged.tobytes())) as media:
+                media.picture(0)
+        except Refusal:
+            refused += 1
+    assert refused
 
 
 def test_monochrome1_is_rescaled_windowed_and_inverted():
@@ -64,6 +78,9 @@ def test_wrapped_video_is_read_across_fragments(tmp_path, suffix, codec, syntax)
 
 
 def test_files_without_whole_pixels_are_refused():
+    deflated = dicom(numbered(1), syntax=uid.DeflatedExplicitVRLittleEndian)
+    with pytest.raises(Refusal, match="uncompressed"), open_media(deflated):
+        pass
     with pytest.raises(Refusal, match="holds no picture"), open_media(dicom()):
         pass
     with (
@@ -106,4 +123,4 @@ def test_grey_samples(shared, name, shape, most, mean):
         found = survey(media)
         assert found.blanking.outline is None and len(found.chosen) == shape[0]
         agreement = np.corrcoef(media.picture(0)[::4, ::4, 0].ravel(), values[0, ::4, ::4].ravel())[0, 1]
-        assert agreement * (-1 if media.tags["PhotometricInterpretation"] == "MONOCHROME1" else 1) > 0.99
+        assert agreement * (-1 if media.tags["Photometric Interpretation"] == "MONOCHROME1" else 1) > 0.99

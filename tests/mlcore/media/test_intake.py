@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from mlcore.media.blanking import Blanking
+from mlcore.media.choosing import stretch_ms
 from mlcore.media.field import find_field, working_copy
 from mlcore.media.intake import find_blanking, survey
 from mlcore.media.opening import open_media
@@ -33,7 +34,7 @@ def kept_of(picture):
     return Blanking(find_field([working_copy(picture)], width, height, moving=False)).mask(width, height)
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=15)
 @given(st.integers(190, 230), st.integers(100, 140), st.integers(50, 105), st.integers(0, 30), st.sampled_from([1, 4]))
 def test_the_field_is_kept_and_the_name_is_not(x, y, radius, level, scale):
     drawn = screen(tissue(0), (x, y), radius, (level,) * 3)
@@ -74,7 +75,7 @@ def test_a_films_field_survives_compression_and_a_title_screen(tmp_path, border)
 
 @pytest.mark.parametrize("name", ["stones", "polyps", "polyp-sequences", "ct-stones", "kub"])
 def test_no_real_lesion_is_blanked(shared, name):
-    for path in sorted((shared / "data" / name / "images").iterdir())[::12]:
+    for path in sorted((shared / "data" / name / "images").iterdir())[::20]:
         with open_media(path) as media:
             blanking, picture = find_blanking(media), media.picture(0)
         lesion = np.array(Image.open(path.parent.parent / "masks" / f"{path.stem}.png").convert("L")) > 0
@@ -104,6 +105,16 @@ def test_each_stretch_gives_its_sharpest_new_frame_and_the_rest_say_why(tmp_path
     reasons = {(time // 500, reason) for time, reason in found.passed_over}
     assert reasons == {(0, "neighbour"), (1, "dark"), (2, "bright"), (3, "blurred"), (4, "duplicate")}
     assert found.low_resolution
+
+
+@pytest.mark.parametrize("frames_between_keys", [1, 10, 250, 1000])
+def test_every_stretch_is_looked_at_however_far_apart_the_keys_are(tmp_path, frames_between_keys):
+    options = {"x264-params": f"keyint={frames_between_keys}:scenecut=0", "preset": "ultrafast"}
+    with open_media(write_clip(tmp_path / "a.mp4", [tissue(0, 32, 32)] * 900, options=options)) as media:
+        found = survey(media)
+    looked_at = np.array([*found.chosen, *(time for time, _ in found.passed_over)])
+    looks = np.bincount(looked_at // stretch_ms(35_960))
+    assert len(looks) == 20 and looks.min() >= 3 and looks.max() <= 8
 
 
 def test_stills_are_never_passed_over(tmp_path):

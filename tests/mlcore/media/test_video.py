@@ -173,9 +173,13 @@ def test_playlists_are_never_followed(tmp_path, monkeypatch, playlist):
         Video(file)
 
 
-def test_a_cut_off_file_is_refused_with_the_cause(tmp_path):
+@pytest.mark.parametrize("index_first", [False, True])
+def test_a_cut_off_file_is_refused_with_the_cause(tmp_path, index_first):
     path = write_clip(tmp_path / "a.mp4", PICTURES)
-    path.write_bytes(path.read_bytes()[:2000])
+    if index_first:
+        with open_media(path) as media:
+            write_playback(media, Blanking(), path := tmp_path / "b.mp4")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(Refusal, match="cut short"), open_media(path):
         pass
 
