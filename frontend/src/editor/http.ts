@@ -63,3 +63,8 @@ export const pause = (ms: number): Promise<void> => new Promise((resume) => setT
 function csrfToken(): string {
   return /(?:^|; )csrftoken=([^;]*)/.exec(document.cookie)?.[1] ?? "";
 }
+
+/** The answer, or nothing if the server says no. Other failures pass through. */
+export function unlessRefused<Body>(asked: Promise<Body>): Promise<Body | undefined> {
+  return asked.catch((error) => (error instanceof Refused ? undefined : Promise.reject(error)));
+}

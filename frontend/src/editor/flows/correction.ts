@@ -15,14 +15,13 @@ export class CorrectionFlow extends Flow {
   }
 
   override get finishing(): string {
-    return "Approve";
+    return this.page.isOpen ? "Approve" : "Back to review";
   }
 
   override async finish(verdict: Verdict): Promise<void> {
     const { revision } = this.page.task!;
     const isUnchanged = !this.page.bench!.drawing.history.canUndo && verdict.outcome === revision?.outcome;
-    if (!isUnchanged) this.saver!.add(this.content(verdict));
-    await this.save();
+    if (!isUnchanged || !this.page.isOpen) return super.finish(verdict);
     await post(`${this.address(this.tracing)}approve/`, { revision: this.saver!.base });
     await this.moveOn();
   }

@@ -1,4 +1,4 @@
-import { get, pause, post } from "../http";
+import { get, pause, post, unlessRefused } from "../http";
 import type { Page } from "../page";
 import { chooseVersion } from "../panels/conflict";
 import { Outbox } from "../saving/outbox";
@@ -52,9 +52,11 @@ export abstract class Flow {
 
   async start(): Promise<void> {
     for await (const { tracing, conflict, forget } of recover(this.#outbox, (message) => this.page.say(message))) {
-      const task = await this.read(tracing);
-      this.show(await load({ ...task, revision: conflict.yours }));
-      await this.#choose(conflict);
+      const task = await unlessRefused(this.read(tracing));
+      if (task) {
+        this.show(await load({ ...task, revision: conflict.yours }));
+        await this.#choose(conflict);
+      } else this.page.say("Edits from an earlier visit came too late, and are kept in their frame's history.");
       forget();
       await this.save();
     }

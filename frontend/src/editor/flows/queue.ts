@@ -1,4 +1,4 @@
-import { post, Refused, tell } from "../http";
+import { post, Refused, tell, unlessRefused } from "../http";
 import type { Page } from "../page";
 import { isOpen, load, type Loaded, type Task } from "../task";
 import { Lookahead } from "./lookahead";
@@ -40,9 +40,7 @@ export class QueueFlow extends Flow {
   /** Open the first of these frames that nobody else has. Says whether there was one. */
   async openAny(frames: readonly number[], isWanted = (_: Task) => true): Promise<boolean> {
     for (const frame of frames) {
-      const task = await this.#lease(frame).catch((error) =>
-        error instanceof Refused ? undefined : Promise.reject(error),
-      );
+      const task = await unlessRefused(this.#lease(frame));
       if (!task || !isWanted(task)) continue;
       await this.#goTo(task);
       return true;
