@@ -1,7 +1,7 @@
 """The live models on files that are not imported."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import count
@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from PIL import Image
 
 from annotate.imports.gathering import gather
+from annotate.jobs.running import Watcher
 from annotate.learning import services
 from annotate.learning.shots import loaded
 from annotate.learning.snapshots import MOST_SIGHTINGS
@@ -35,7 +36,7 @@ class Outcome:
     failures: dict[str, str] = field(default_factory=dict)
 
 
-def predict(*, study: Study, source: Path, out: Path, progress: Callable[[int, int], None]) -> Outcome:
+def predict(*, study: Study, source: Path, out: Path, progress: Watcher) -> Outcome:
     """Write `masks/` and the table into `out`. A file that cannot be read fails alone."""
     predictor = _Predictor(study, out / "masks")
     if not (out / TABLE).exists() and any((out / "masks").glob("*")):
@@ -50,7 +51,7 @@ def predict(*, study: Study, source: Path, out: Path, progress: Callable[[int, i
 
         def rows() -> Iterator[Row]:
             for done, (name, path) in enumerate(files.items()):
-                progress(done, len(files))
+                progress(done, len(files), "")
                 try:
                     found = predictor.rows(name, path)
                 except Refusal as refusal:

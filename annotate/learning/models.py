@@ -35,7 +35,7 @@ class SnapshotSpecimen(models.Model):
 
 class ModelVersionQuerySet(models.QuerySet["ModelVersion"]):
     def with_staleness(self) -> "ModelVersionQuerySet":
-        """Set `stale` on classifiers whose lab results were corrected, or whose class rule was changed.
+        """Set `stale` where scores were voided, and on classifiers whose lab results or class rule have changed.
 
         It is derived and not stored, so that a correction made during the training is not missed.
         """
@@ -44,7 +44,7 @@ class ModelVersionQuerySet(models.QuerySet["ModelVersion"]):
         same_rule = Q(snapshot__class_grouping=F("study__class_grouping"), then=F("now"))
         return self.alias(
             then=Coalesce("snapshot__class_threshold", Value(0)), now=Coalesce("study__class_threshold", Value(0))
-        ).annotate(stale=Q(task=recipes.COMPOSITION) & (Q(corrected) | ~same_rule))
+        ).annotate(stale=Q(scores_voided=True) | Q(task=recipes.COMPOSITION) & (Q(corrected) | ~same_rule))
 
 
 class ModelVersion(models.Model):
@@ -65,6 +65,8 @@ class ModelVersion(models.Model):
     weights = models.FileField(max_length=200)
     scores = models.JSONField()
     """By split. A segmenter has a `LabelScore` for each label's name, and a classifier one `ClassScore`."""
+    scores_voided = models.BooleanField(default=False)
+    """A merge showed that a scored patient had also trained or gated it, so that split's scores were removed."""
     verdict = models.TextField()
     """Why it did or did not go live when it was trained."""
     live = models.BooleanField(default=False)
@@ -89,7 +91,8 @@ class ModelVersion(models.Model):
 
     def main_scores(self, split: str) -> list[dict[str, Any]]:
         """Dice for each label or accuracy, as estimates with a title and a baseline. Empty with too few patients."""
-        scores = self.scores[split]
+        if not (scores := self.scores[split]):
+            return []
         if self.task == recipes.SEGMENTATION:
             rows = [(f"{name} Dice", each["dice"], each["baseline_dice"]) for name, each in scores.items()]
         else:

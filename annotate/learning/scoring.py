@@ -1,12 +1,12 @@
 """Scoring a new model on other patients, and comparing it with the live one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 from annotate.cases.models import Patient
+from annotate.jobs.running import Watcher
 from annotate.learning.models import ModelVersion
 from annotate.learning.shots import StoredShot, loaded
 from annotate.learning.snapshots import Labels
@@ -16,7 +16,6 @@ from mlcore.examples import TracedFrame
 
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
 Item = TypeVar("Item")
-Report = Callable[[int, int, str], None]
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Assessment:
     verdict: str
 
 
-def assess(task: str, model: Any, labels: Labels, live: ModelVersion | None, report: Report) -> Assessment:
+def assess(task: str, model: Any, labels: Labels, live: ModelVersion | None, report: Watcher) -> Assessment:
     """Test patients are scored for the record. Only validation patients decide."""
     is_segmenter = task == recipes.SEGMENTATION
     scores, contest = (_segmenter if is_segmenter else _classifier)(model, labels, live, report)
@@ -47,7 +46,9 @@ Contest = tuple[float, float, int] | None
 """The new model's figure, the live one's, and the number of examples that both were given."""
 
 
-def _segmenter(model: Any, labels: Labels, live: ModelVersion | None, report: Report) -> tuple[dict[str, Any], Contest]:
+def _segmenter(
+    model: Any, labels: Labels, live: ModelVersion | None, report: Watcher
+) -> tuple[dict[str, Any], Contest]:
     def compare(segmenter: Any, frames: Sequence[TracedFrame], message: str) -> list[outlines.Overlaps]:
         return [outlines.compare(each, segmenter.predict(each.shot).masks) for each in _each(frames, report, message)]
 
@@ -60,17 +61,16 @@ def _segmenter(model: Any, labels: Labels, live: ModelVersion | None, report: Re
         baseline = [outlines.compare(frame, average.predict(frame.shot)) for frame in frames]
         by_label = outlines.score(overlaps[split], baseline, [frame.patient for frame in frames])
         scores[split.value] = {names[label]: score for label, score in by_label.items()}
-    if not live or not (fair := _unseen_by(live, labels.frames[VALIDATION])):
+    if not (live and (frames := labels.frames[VALIDATION])):
         return scores, None
     # The live model reads the features of its own encoder, which the study may since have changed.
-    frames = [labels.frames[VALIDATION][index] for index in fair]
     frames = [replace(each, shot=StoredShot(cast(StoredShot, each.shot).frame, live.encoder)) for each in frames]
     theirs = compare(loaded(live), frames, "Comparing with the live segmenter")
-    return scores, (*outlines.head_to_head([overlaps[VALIDATION][index] for index in fair], theirs), len(fair))
+    return scores, (*outlines.head_to_head(overlaps[VALIDATION], theirs), len(frames))
 
 
 def _classifier(
-    model: Any, labels: Labels, live: ModelVersion | None, report: Report
+    model: Any, labels: Labels, live: ModelVersion | None, report: Watcher
 ) -> tuple[dict[str, Any], Contest]:
     scores, hits = {}, {}
     for split in (VALIDATION, TEST):
@@ -79,20 +79,13 @@ def _classifier(
         calls = [model.predict(stone.sightings) for stone in _each(stones, report, message)]
         scores[split.value] = classes.score(stones, calls, labels.stones[TRAIN])
         hits[split] = classes.hits(stones, calls)
-    if not live or not (fair := _unseen_by(live, labels.stones[VALIDATION])):
+    if not (live and (stones := labels.stones[VALIDATION])):
         return scores, None
-    stones = [labels.stones[VALIDATION][index] for index in fair]
     theirs = classes.hits(stones, [loaded(live).predict(stone.sightings) for stone in stones])
-    return scores, (float(np.array(hits[VALIDATION])[fair].mean()), float(np.mean(theirs)), len(fair))
+    return scores, (fmean(hits[VALIDATION]), fmean(theirs), len(stones))
 
 
-def _unseen_by(live: ModelVersion, examples: Sequence[Any]) -> list[int]:
-    """Merging two patients can bring frames that the live model learnt from into validation."""
-    seen = set(live.snapshot.frames.filter(split=TRAIN).values_list("frame__patient", flat=True))
-    return [index for index, example in enumerate(examples) if example.patient not in seen]
-
-
-def _each(items: Sequence[Item], report: Report, message: str) -> Iterator[Item]:
+def _each(items: Sequence[Item], report: Watcher, message: str) -> Iterator[Item]:
     for done, item in enumerate(items):
         report(done, len(items), message)
         yield item

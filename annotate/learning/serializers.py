@@ -13,7 +13,7 @@ class RetrainSerializer(serializers.Serializer[None]):
 
 class ModelVersionSerializer(serializers.ModelSerializer[ModelVersion]):
     name = serializers.CharField(source="__str__")
-    stale = serializers.BooleanField(help_text="A lab result that it used, or the class rule, has since changed.")
+    stale = serializers.BooleanField(help_text="Its lab results, class rule or patients have since changed.")
     scored = serializers.SerializerMethodField(help_text="False with too few patients to score it.")
 
     class Meta:

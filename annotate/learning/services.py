@@ -8,7 +8,8 @@ from annotate.accounts.models import User
 from annotate.cases.models import Patient, Recording
 from annotate.jobs.models import Job
 from annotate.jobs.services import JobKind, enqueue
-from annotate.learning.models import Disagreement, ModelVersion, Prediction
+from annotate.learning.models import Disagreement, ModelVersion, Prediction, SnapshotFrame
+from annotate.review.services.queue import reorder
 from annotate.studies.models import Study
 from annotate.tracing.models import Assignment, Revision, Tracing
 from mlcore import masks, recipes
@@ -112,6 +113,17 @@ def record_disagreement(revision: Revision, prediction: Prediction) -> None:
     Disagreement.objects.bulk_create(
         [found], update_conflicts=True, unique_fields=["revision"], update_fields=["model", "value", "label"]
     )
+    reorder(frame_ids=[frame.pk])
+
+
+def before_merge(mistyped: Patient, into: Patient, split: str, **_: object) -> None:
+    """Void each score that turns out to have had one patient on both sides."""
+    theirs = SnapshotFrame.objects.filter(frame__patient__in=[mistyped, into])
+    both_sides = theirs.exclude(split=split).filter(snapshot__in=theirs.filter(split=split).values("snapshot"))
+    for snapshot, other_split in both_sides.values_list("snapshot", "split").distinct():
+        for version in ModelVersion.objects.filter(snapshot=snapshot):
+            version.scores[other_split], version.scores_voided = {}, True
+            version.save(update_fields=["scores", "scores_voided"])
 
 
 def _needs_round(study_id: int) -> bool:

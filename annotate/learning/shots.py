@@ -12,7 +12,7 @@ from annotate.sam import embeddings
 from mlcore import recipes
 from mlcore.examples import Vector
 from mlcore.masks import Box, Picture
-from mlcore.sam import encoder, variants
+from mlcore.sam import variants
 from mlcore.sam.embedding import Embedding
 
 
@@ -28,9 +28,7 @@ class StoredShot:
         return self.frame.pixels()
 
     def embedding(self) -> Embedding:
-        if self.variant.name == self.frame.study.encoder:
-            return embeddings.embedding_of(self.frame)
-        return encoder.load(self.variant.name).embed(self.pixels(), self.crop)
+        return embeddings.embedding_of(self.frame, self.variant.name)
 
     def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
         kept = StoneVector.objects.filter(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash).first()

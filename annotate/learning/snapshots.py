@@ -34,8 +34,8 @@ class Labels:
 
     def save(self) -> Snapshot:
         """Call in a transaction."""
-        patients = {frame.patient for frames in self.frames.values() for frame in frames}
-        if Patient.objects.filter(pk__in=patients).count() < len(patients):
+        splits = {frame.patient: split for split, frames in self.frames.items() for frame in frames}
+        if dict(Patient.objects.filter(pk__in=splits).values_list("pk", "split")) != splits:
             raise Refusal("Patients were merged or removed during the training, so no model was kept. Retrain again.")
         self.snapshot.save()
         SnapshotFrame.objects.bulk_create(self.frame_rows)

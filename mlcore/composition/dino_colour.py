@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from mlcore.composition import features
 from mlcore.errors import Refusal
@@ -27,8 +27,10 @@ class DinoColourClassifier:
         self._weights, self._biases, self.settings = weights, biases, settings
 
     def predict(self, sightings: Iterable[Sighting]) -> Call:
-        pooled = np.mean([features.describe(*sighting) for sighting in sightings], axis=0)
-        chances = softmax((self._weights @ pooled + self._biases) / self.settings["temperature"])
+        described = [features.describe(*sighting) for sighting in sightings]
+        # One frame is weaker evidence than several, so its logits are softened more.
+        temperature = self.settings["temperature"] * _softening(len(described))
+        chances = softmax((self._weights @ np.mean(described, axis=0) + self._biases) / temperature)
         confidence = float(chances.max())
         return Call(self.settings["classes"][chances.argmax()], confidence, confidence >= self.settings["sure_from"])
 
@@ -68,6 +70,10 @@ def train(examples: Sequence[KnownStone], *, seed: int, progress: Progress) -> D
     return DinoColourClassifier(*_fit(described, truths), settings)
 
 
+def _softening(frames: int) -> float:
+    return 1 + 1 / frames
+
+
 def _fit(described: list[Numbers], truths: NDArray[np.int64]) -> tuple[Numbers, Numbers]:
     """Weights (classes, features) and biases for raw features. Classes weigh the same, and so do their stones."""
     from sklearn.linear_model import LogisticRegression
@@ -95,17 +101,21 @@ def _temperature(described: list[Numbers], truths: NDArray[np.int64], patients: 
     # Dealing patients out class by class leaves every class on the training side of every fold.
     for turn, patient in enumerate(dict.fromkeys(patients[shuffled[np.argsort(truths[shuffled], kind="stable")]])):
         fold_of[patients == patient] = turn % _FOLDS
-    logits = np.zeros((len(truths), truths.max() + 1))
+    classes, logits, answers = truths.max() + 1, [], []
     for fold in np.unique(fold_of):
         kept = np.flatnonzero(fold_of != fold)
-        # Patients with stones of several classes can defeat the dealing; that fold then counts as a guess.
-        if len(set(truths[kept])) == logits.shape[1]:
+        # Patients with stones of several classes can defeat the dealing.
+        if len(set(truths[kept])) == classes:
             weights, biases = _fit([described[index] for index in kept], truths[kept])
             for index in np.flatnonzero(fold_of == fold):
-                logits[index] = weights @ described[index].mean(0) + biases
+                # Predictions are asked both of whole specimens and of single pictures.
+                for rows in (described[index], *described[index][:, None]):
+                    logits.append((weights @ rows.mean(0) + biases) / _softening(len(rows)))
+                    answers.append(truths[index])
     # Softened targets, as in Platt scaling, stop a few lucky stones from making the model certain.
     slip = 1 / (len(truths) + 2)
-    targets = np.where(np.eye(logits.shape[1], dtype=bool)[truths], 1 - slip, slip / (logits.shape[1] - 1))
-    candidates = np.geomspace(50, 0.5, 60)
-    losses = [-(targets * np.log(softmax(logits / each, axis=1).clip(1e-12))).sum() for each in candidates]
+    targets = np.where(np.eye(classes, dtype=bool)[answers], 1 - slip, slip / (classes - 1))
+    unseen = np.reshape(logits, (-1, classes))
+    candidates = np.geomspace(50, 0.25, 70)
+    losses = [-(targets * log_softmax(unseen / each, axis=1)).sum() for each in candidates]
     return float(candidates[np.argmin(losses)])

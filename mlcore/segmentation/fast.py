@@ -16,6 +16,7 @@ from mlcore.examples import Outline, Shot, TracedFrame
 from mlcore.recipes import Progress
 from mlcore.sam.placement import Placement
 from mlcore.segmentation.network import UPSCALE, Network, masked_loss
+from mlcore.segmentation.pieces import without_specks
 
 _BATCH = 4
 _FEWEST_STEPS, _STEPS_PER_FRAME, _MOST_STEPS = 40, 10, 1000
@@ -37,7 +38,7 @@ class FastSegmenter:
         layers = dict(zip(self.settings["labels"], logits, strict=True))
         return Outline(
             masks={
-                label: masks.encode(placement.enlarge(layer.numpy(), shot.height, shot.width) > 0)
+                label: masks.encode(placement.enlarge(without_specks(layer.numpy()), shot.height, shot.width) > 0)
                 for label, layer in layers.items()
             },
             doubts={label: doubt(layer.sigmoid()) for label, layer in layers.items()},

@@ -2,8 +2,20 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from mlcore import masks
+
+_SPECK_SHARE = 0.001
+_CONFIDENT_LOGIT = 2
+
+
+def without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Drop parts that are both tiny and faint. A tracer would only delete them, whereas a clear tiny plaque stays."""
+    found, parts = cv2.connectedComponents((logits > 0).view(np.uint8))
+    is_kept = np.bincount(parts.ravel(), minlength=found) >= _SPECK_SHARE * logits.size
+    is_kept[parts[logits > _CONFIDENT_LOGIT]] = True
+    return np.where(is_kept[parts], logits, -np.abs(logits))
 
 
 def pieces(counts: str, height: int, width: int, most: int) -> list[str]:

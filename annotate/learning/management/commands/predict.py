@@ -3,10 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandParser
-from tqdm import tqdm
 
 from annotate.learning import files
-from annotate.runtime.command import ProductCommand, Result
+from annotate.runtime.command import ProductCommand, Result, progress_bar
 from annotate.studies.services import find_study
 
 
@@ -20,12 +19,7 @@ class Command(ProductCommand):
 
     def run(self, **options: Any) -> Result:
         study = find_study(options["study"])
-        with tqdm(desc="Predict", leave=False, mininterval=0.5) as bar:
-
-            def show(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
+        with progress_bar("Predict") as show:
             outcome = files.predict(study=study, source=options["path"], out=options["out"], progress=show)
         return {**asdict(outcome), "table": str(options["out"] / files.TABLE)}
 

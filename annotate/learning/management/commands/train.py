@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.core.management import CommandParser
+from django.template.defaultfilters import pluralize
 
 from annotate.jobs.models import Job
 from annotate.learning import services
@@ -42,7 +43,7 @@ class Command(ProductCommand):
                 lines.append(f"  Left out, with too few patients: {', '.join(left_out)}.")
         lines += [f"Skipped {name}. {cause}" for name, cause in result["skipped"].items()]
         if chosen := result["round"]:
-            made = f"Round {chosen['number']} holds {chosen['frames']} frames."
+            made = f"Round {chosen['number']} holds {chosen['frames']} frame{pluralize(chosen['frames'])}."
             lines.append(made if chosen["number"] else "No new round: no frame is left that needs tracing.")
         return "\n".join(lines)
 

@@ -1,0 +1,129 @@
+"""`train` and `predict` with the real SAM, U-Net and DINOv2."""
+
+import csv
+import io
+import json
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import transaction
+from PIL import Image
+
+from annotate.labs.services.results import record_patient_result
+from annotate.runtime import database
+from mlcore import masks, synthetic
+from tests import factories
+
+KINDS = ("whewellite", "uric acid")
+
+
+def lithotrace(*arguments, output=None):
+    output = output or io.StringIO()
+    with pytest.MonkeyPatch.context() as patch:
+        # The test's transaction must outlive the command.
+        patch.setattr(database, "opened", nullcontext)
+        call_command(*map(str, arguments), stdout=output)
+    return output.getvalue()
+
+
+@pytest.fixture(scope="module")
+def trained(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock(), transaction.atomic():
+        study = factories.study()
+        for number in range(4):
+            clip = synthetic.Clip(number, KINDS[number % 2])
+            frame = factories.frame(study, clip.at(0).picture, patient=f"p{number}")
+            frame.crop = masks.bounds(masks.encode(clip.field), frame.height, frame.width)
+            frame.save()
+            factories.approved(frame, [factories.shape(frame, clip.at(0).mask())])
+            record_patient_result(patient=frame.patient, user=None, text=KINDS[number % 2])
+        factories.frame(study, synthetic.scene(9).picture, patient="new")
+        yield study, lithotrace("train", "--study", study.slug)
+        transaction.set_rollback(True)
+
+
+@pytest.fixture
+def predict(trained, tmp_path):
+    def run(source, out=tmp_path / "out", **options):
+        lithotrace("predict", source, "--study", trained[0].slug, "--out", out, "--json", **options)
+        return table(out)
+
+    return run
+
+
+def table(out):
+    with (out / "predictions.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save(path, picture):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture).save(path)
+    return path
+
+
+def test_train_makes_both_models_live_and_a_round(trained):
+    study, printed = trained
+    assert sorted(study.models.filter(live=True).values_list("recipe", flat=True)) == ["dino-colour", "fast"]
+    assert "Unscored" in printed
+    assert "Round 1 holds 1 frame." in printed
+    assert study.rounds.get().assignments.get().prefill
+
+
+def test_train_with_a_recipe_trains_only_that(trained):
+    result = json.loads(lithotrace("train", "--study", trained[0].slug, "--recipe", "dino-colour", "--json"))
+    assert ([model["recipe"] for model in result["models"]], result["round"]) == (["dino-colour"], None)
+    with pytest.raises(CommandError, match="no recipe named 'x'"):
+        lithotrace("train", "--study", trained[0].slug, "--recipe", "x")
+
+
+def test_predict_finds_the_field_and_the_stone_in_a_larger_picture(predict, tmp_path):
+    scene, margins = synthetic.scene(7, "uric acid"), ((10, 50), (300, 20))
+    [row] = predict(save(tmp_path / "wide.png", np.pad(scene.picture, (*margins, (0, 0)))))
+    found, truth = np.array(Image.open(tmp_path / "out/masks/wide.png")), np.pad(scene.mask(), margins)
+    assert set(np.unique(found)) == {0, 1}
+    assert masks.dice(found.sum(), truth.sum(), found[truth].sum()) > 0.9
+    assert (row["file"], row["composition"], int(row["stone_area"])) == ("wide.png", "uric acid", found.sum())
+    assert 0.6 <= float(row["confidence"]) < 1
+    assert row["plaque_area"] == ""
+
+
+def test_a_broken_file_fails_alone_and_equal_stems_keep_their_own_masks(predict, tmp_path):
+    sizes = {"a.jpg": 100, "a.png": 110, "more/A.png": 120, "more/a-2.png": 130}
+    for name, width in sizes.items():
+        save(tmp_path / "in" / name, synthetic.scene(1, width=width, height=90).picture)
+    (tmp_path / "in/broken.png").write_bytes((tmp_path / "in/a.png").read_bytes()[:200])
+    (tmp_path / "in/notes.txt").write_text("Not a picture")
+    output = io.StringIO()
+    with pytest.raises(CommandError, match=r"broken\.png"):
+        predict(tmp_path / "in", output=output)
+    assert list(json.loads(output.getvalue())["failures"]) == ["broken.png"]
+    rows = table(tmp_path / "out")
+    assert {row["file"]: Image.open(tmp_path / "out" / row["mask"]).width for row in rows} == sizes
+    assert {row["file"]: row["mask"] for row in rows}["more/a-2.png"] == "masks/a-2.png"
+
+
+def test_a_data_sets_own_masks_are_neither_read_nor_overwritten(predict, tmp_path):
+    folder = synthetic.write_dataset(tmp_path / "set", patients=1, frames=1)
+    with pytest.raises(CommandError, match="did not write"):
+        predict(folder, out=folder)
+    for _ in range(2):
+        assert [row["file"] for row in predict(folder, out=folder / "out")] == ["p001_00.png"]
+
+
+def test_a_video_gets_a_mask_for_each_chosen_frame_and_one_composition(predict, tmp_path):
+    rows = predict(synthetic.write_video(tmp_path / "clip.mp4", synthetic.Clip(6), seconds=3, rate=5))
+    assert [row["mask"] for row in rows] == [f"masks/clip_{row['time_ms']}ms.png" for row in rows]
+    assert len({row["confidence"] for row in rows}) == 1
+    assert rows[0]["composition"] == "whewellite"
+
+
+def test_predict_names_what_is_missing(predict, tmp_path):
+    with pytest.raises(CommandError, match="no picture or video"):
+        predict(tmp_path)
+    with pytest.raises(CommandError, match="no file or folder"):
+        predict(tmp_path / "absent")
+    with pytest.raises(CommandError, match="no live model"):
+        lithotrace("predict", tmp_path, "--study", factories.study().slug, "--out", tmp_path / "out")
