@@ -48,9 +48,9 @@ def statistics(study: Study, user: User) -> dict[str, Any]:
 def frame_counts(study: Study) -> dict[str, int]:
     """Released frames by status. Subtracting the few that are hidden spares a join over the many."""
     counts = dict.fromkeys(Frame.Status.values, 0)
-    counts.update(study.frames.values_list("status").annotate(Count("*")))
+    counts.update(study.frames.values_list("status").annotate(count=Count("*")))
     hidden = Frame.objects.filter(recording__study=study, recording__confirmed_at=None)
-    for status, count in hidden.values_list("status").annotate(Count("*")):
+    for status, count in hidden.values_list("status").annotate(count=Count("*")):
         counts[status] -= count
     return counts
 

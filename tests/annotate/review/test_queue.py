@@ -1,0 +1,95 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from annotate.learning.models import Disagreement, ModelVersion, Snapshot
+from annotate.review.models import QueueEntry
+from annotate.review.services import decisions, queue
+from annotate.tracing.services import finishing, revisions
+from annotate.tracing.services.imported import add_imported
+from tests import factories
+from tests.reviewing import double_read, first_read, waiting
+
+
+@pytest.fixture
+def listed(study, reviewer, client):
+    client.force_login(reviewer)
+    return lambda **query: client.get(f"/api/studies/{study.slug}/review/", query).json()
+
+
+def frames(answer):
+    return [entry["frame"]["id"] for entry in answer["results"]]
+
+
+def test_the_likeliest_errors_come_first_and_say_why(study, tracer, other, listed):
+    unchecked, close, far = (waiting(study, tracer) for _ in range(3))
+    disputed, _ = double_read(study, tracer, other)
+    blank = {"settings": {}, "versions": {}, "scores": {}, "seed": 0, "seconds": 0}
+    model = ModelVersion.objects.create(study=study, number=1, snapshot=Snapshot.objects.create(study=study), **blank)
+    for tracing, value in ((close, 0.02), (far, 0.9)):
+        Disagreement.objects.create(revision=tracing.head, model=model, value=value, label=study.labels.first())
+    queue.reorder(frame_ids=[close.frame_id, far.frame_id])
+
+    assert [(entry["frame"]["id"], entry["reason"]) for entry in listed()["results"]] == [
+        (far.frame_id, "The model differs most on stone (Dice 0.10)."),
+        (disputed.frame_id, "The tracers differ most on stone (Dice 0.50)."),
+        (unchecked.frame_id, "No model or second tracer has checked it."),
+        (close.frame_id, "The model differs most on stone (Dice 0.98)."),
+    ]
+
+
+def test_the_cursor_misses_nothing_while_the_queue_shrinks(study, tracer, reviewer, listed, client):
+    tracings = [waiting(study, tracer) for _ in range(4)]
+    first = listed(limit=2)
+    for tracing in tracings[:2]:
+        decisions.approve(revision=tracing.head, reviewer=reviewer)
+    assert frames(first) + frames(client.get(first["next"]).json()) == [each.frame_id for each in tracings]
+
+
+def test_filters(study, tracer, other, listed):
+    stone = waiting(study, tracer).frame_id
+    plug = waiting(study, other, label="plug", patient="P2", split="test").frame_id
+    empty = add_imported(frame=factories.frame(study), content=revisions.Content(outcome="empty")).frame_id
+    double = double_read(study, tracer, other)[0].frame_id
+    finishing.take_back(tracing=waiting(study, tracer))
+
+    assert frames(listed()) == [double, stone, plug, empty]
+    assert frames(listed(tracer=tracer.username)) == [double, stone]
+    assert frames(listed(tracer="(imported)")) == frames(listed(outcome="empty")) == [empty]
+    assert frames(listed(label="plug")) == frames(listed(patient="p2")) == frames(listed(split="test")) == [plug]
+    assert frames(listed(tracer=tracer.username, label="plug")) == []
+    assert frames(listed(reads="two")) == [double]
+    assert "label" in listed(label="no such")["detail"]
+
+
+def test_a_first_read_waits_for_the_second_but_never_for_good(study, tracer, listed, client):
+    first = first_read(study, tracer)
+    assert (frames(listed()), frames(listed(reads="waiting"))) == ([], [first.frame_id])
+    assert "1 more awaits a second read" in client.get(f"/studies/{study.slug}/review/").text
+    entry = QueueEntry.objects.filter(frame=first.frame)
+    assert entry.get().held_back_until == first.submitted_at + timedelta(days=3)
+    entry.update(held_back_until=timezone.now() - timedelta(hours=1))
+    assert frames(listed()) == [first.frame_id]
+
+
+def test_agreement_by_label_tracer_and_month(study, tracer, other, reviewer, client):
+    third = factories.member(study)
+    double_read(study, tracer, other)
+    double_read(study, tracer, third, box=(10, 5, 30, 20))
+    client.force_login(reviewer)
+    found = client.get(f"/api/studies/{study.slug}/review/agreement/").json()
+    assert found["labels"] == [{"name": "stone", "mean_dice": 0.75, "frames": 2}]
+    assert found["months"] == [{"name": f"{timezone.localdate():%Y-%m}", "mean_dice": 0.75, "frames": 2}]
+    by_tracer = {row["name"]: row["mean_dice"] for row in found["tracers"]}
+    assert by_tracer == {tracer.username: 0.75, other.username: 0.5, third.username: 1.0}
+    assert "0.75" in client.get(f"/studies/{study.slug}/review/agreement/").text
+
+
+def test_agreement_is_of_the_reads_before_a_reviewer_advised(study, tracer, other, reviewer, client):
+    first = first_read(study, tracer, box=(20, 5, 40, 20))
+    decisions.send_back(revision=first.head, reviewer=reviewer, comment="Further left")
+    factories.submitted(first.frame, tracer)
+    factories.submitted(first.frame, other)
+    client.force_login(reviewer)
+    assert client.get(f"/api/studies/{study.slug}/review/agreement/").json()["labels"][0]["mean_dice"] == 0.5
