@@ -85,9 +85,8 @@ def withdraw(assignments: QuerySet[Assignment]) -> None:
     """Take out of the queue those that nobody holds or has started, as when a new round replaces the last."""
     started = Exists(Tracing.objects.filter(frame=OuterRef("frame"), head__isnull=False))
     idle = assignments.filter(~started, done=False).exclude(held_until__gt=timezone.now())
-    frames = list(
-        idle.select_for_update(skip_locked=True, no_key=True, of=["self", "frame"]).values_list("frame__pk", flat=True)
-    )
+    locked = idle.select_related("frame").select_for_update(skip_locked=True, no_key=True, of=["self", "frame"])
+    frames = [assignment.frame_id for assignment in locked.only("frame__status")]
     Assignment.objects.filter(frame__in=frames, done=False).delete()
     Frame.objects.filter(pk__in=frames).update(status=Frame.Status.NEW)
 

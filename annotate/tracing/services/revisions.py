@@ -15,7 +15,7 @@ from mlcore import masks
 from mlcore.errors import Refusal
 
 MOST_SHAPES = 1000
-_ANCHORING = {Shape.Origin.MODEL, Shape.Origin.PROPAGATION}
+ANCHORING = {Shape.Origin.MODEL, Shape.Origin.PROPAGATION}
 _UNSTATED = {"view": "", "specimen": None, "papilla": None}
 
 
@@ -62,7 +62,7 @@ def save(
     revision = write(tracing, frame, content, author=author, base=base, refused=refused, revision_id=revision_id)
     if not refused:
         tracing.head = revision
-        tracing.scorable &= not any(shape["origin"] in _ANCHORING for shape in content.shapes)
+        tracing.scorable &= not any(shape["origin"] in ANCHORING for shape in content.shapes)
     tracing.active_ms += active_ms
     tracing.clicks += clicks
     tracing.save(update_fields=["head", "scorable", "active_ms", "clicks"])

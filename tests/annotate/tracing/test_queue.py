@@ -65,6 +65,19 @@ def test_releasing_gives_back_only_frames_that_were_not_drawn_on(study, tracer):
     assert queue.open_frame(frame=at_random, tracer=tracer).scorable
 
 
+def test_withdrawing_leaves_frames_that_are_held_or_started(study, tracer):
+    idle, held, started = frames = [factories.frame(study) for _ in range(3)]
+    queue.assign(study, [Assignment(frame=frame) for frame in frames])
+    draft = queue.open_frame(frame=started, tracer=tracer)
+    revisions.save(tracing=draft, author=tracer, base=None, content=revisions.Content())
+    Assignment.objects.update(held_until=timezone.now())
+    queue.open_frame(frame=held, tracer=tracer)
+
+    queue.withdraw(Assignment.objects.all())
+    assert set(Assignment.objects.values_list("frame", flat=True)) == {held.pk, started.pk}
+    assert Frame.objects.get(status=Frame.Status.NEW) == idle
+
+
 def test_a_second_read_is_blind_and_goes_to_another_tracer(study, tracer, reviewer):
     study.double_read_percent = 100
     other, frame = factories.member(study), factories.frame(study)
