@@ -16,7 +16,7 @@ from mlcore.masks import Mask
 
 
 def held_back(data: Path) -> list[list[Path]]:
-    """Each patient's pictures in file order, for the later half of the patients. SAM's settings came from the others."""
+    """Each patient's pictures in file order, for the later half of the patients. The others served for tuning."""
     if not (data / "frames.csv").is_file():
         raise Refusal(f"{data} needs images/, masks/ and frames.csv.")
     patients: dict[str, list[Path]] = {}

@@ -40,7 +40,7 @@ def folder(hub_name: str) -> Path:
     except Exception as error:
         raise Refusal(
             f"The weights of {hub_name} are not on this machine and could not be downloaded. Put its "
-            f"{' and '.join(_FILES)} in a folder named {short_name}, and set LITHOTRACE_WEIGHTS to the folder above that."
+            f"{' and '.join(_FILES)} in a folder named {short_name}, and set LITHOTRACE_WEIGHTS to its parent."
         ) from error
     return downloaded
 

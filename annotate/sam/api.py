@@ -98,8 +98,6 @@ def click(request: Request, pk: int) -> Response:
     key = cache.key_of(frame, frame.encoder)
     if given["region"]:
         key = key._replace(crop=tile(key.crop, given["region"]))
-    if given["mask"]:
-        masks.check(given["mask"], *size)
     prompt = Prompt(given["points"], given["box"], given["mask"] and masks.decode(given["mask"], *size))
     found = clicks.answer(study_id=frame.study_id, key=key, size=size, prompt=prompt, most=given["most"])
     return Response({"masks": found or [], "region": key.crop}, status=202 if found is None else 200)
@@ -125,7 +123,7 @@ def propagate(request: Request, pk: int) -> Response:
 @extend_schema(methods=["DELETE"], responses={204: None})
 @api_view(["GET", "DELETE"])
 def suggestions(request: Request, pk: int) -> Response:
-    """The shapes that you carried to this frame. To accept them, save them in your tracing, and then delete them here."""
+    """The shapes that you carried to this frame. To accept them, save them in your tracing and delete them here."""
     frame = fetch(request, Frame.objects.released(), Role.TRACER, pk=pk)
     own = Suggestion.objects.filter(frame=frame, tracer=visitor(request))
     if request.method == "DELETE":

@@ -30,8 +30,9 @@ _FRAMES_AT_ONCE = 16
 logger = logging.getLogger(__name__)
 
 
-def embedding_of(frame: Frame) -> Embedding:
-    [embedding] = embeddings_of([frame])
+def embedding_of(frame: Frame, name: str | None = None) -> Embedding:
+    """`name` is for a model that was trained on another encoder than its study now has."""
+    [embedding] = _embeddings([frame], name) if name else embeddings_of([frame])
     return embedding
 
 
@@ -54,9 +55,10 @@ def _embeddings(frames: list[Frame], name: str) -> list[Embedding]:
         cache.trim()
     for frame, key in keys.items():
         if frame.vector is None:
-            frame.vector = found[frame].pooled.tobytes()
+            vector = found[frame].pooled.tobytes()
             unchanged = Frame.objects.filter(pk=frame.pk, pixel_hash=key.pixel_hash, crop=key.crop, study__encoder=name)
-            unchanged.update(vector=frame.vector)
+            if unchanged.update(vector=vector):
+                frame.vector = vector
     return [found[frame] for frame in frames]
 
 
@@ -116,6 +118,9 @@ def prepare(run: Run) -> None:
     if frame and not CachedEmbedding.objects.filter(**key._asdict()).exists():
         cache.write(key, encoder.load(name).embed(_pixels(frame, pixel_hash), key.crop), is_wanted=True)
         cache.trim()
+        if key == cache.key_of(frame, name):
+            # The tracers have overtaken what was embedded ahead.
+            services.embed_ahead(run.job.study)
     services.forget_old_preparations()
 
 

@@ -19,7 +19,8 @@ from mlcore.sam import tracking
 
 MS_PER_STEP = 500
 MOST_STEPS_PER_GAP = 8
-MOST_STEPS_PER_DIRECTION = 30
+BUDGET = 60
+"""Steps times shapes, in each direction. The frames themselves are visited whatever it leaves."""
 
 Leg = tuple[list[int], Frame]
 """The times of the video's pictures to pass through, and then the frame to arrive at."""
@@ -35,7 +36,7 @@ def propagate(run: Run) -> dict[str, Any]:
     targets = list(Frame.objects.filter(pk__in=suggestions.values("frame")).order_by("time_ms"))
     forward = [frame for frame in targets if frame.time_ms > source.time_ms]
     backward = [frame for frame in reversed(targets) if frame.time_ms < source.time_ms]
-    routes = [_route(source, frames) for frames in (forward, backward) if frames]
+    routes = [_route(source, frames, BUDGET // len(shapes)) for frames in (forward, backward) if frames]
     total = sum(len(times) + 1 for route in routes for times, _ in route)
     steps = iter(range(total))
 
@@ -57,14 +58,14 @@ def propagate(run: Run) -> dict[str, Any]:
     return {"frames": len(targets)}
 
 
-def _route(source: Frame, targets: list[Frame]) -> list[Leg]:
+def _route(source: Frame, targets: list[Frame], most_steps: int) -> list[Leg]:
     """Chosen frames lie seconds apart, which is further than tracking is sure over, so it also visits some between."""
     if not source.recording.moving:
         return [([], frame) for frame in targets]
     times, route = footage.times(source.recording), []
     for start, end in pairwise([source, *targets]):
         gap = abs(end.time_ms - start.time_ms)
-        steps = min(-(-gap // MS_PER_STEP), MOST_STEPS_PER_GAP, MOST_STEPS_PER_DIRECTION // len(targets))
+        steps = min(-(-gap // MS_PER_STEP), MOST_STEPS_PER_GAP, most_steps // len(targets))
         shown = times[np.searchsorted(times, np.linspace(start.time_ms, end.time_ms, steps + 1), "right") - 1]
         route.append(
             ([time for time in dict.fromkeys(shown.tolist()) if time not in (start.time_ms, end.time_ms)], end)

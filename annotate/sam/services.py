@@ -33,7 +33,7 @@ def embed_ahead(study: Study) -> Job:
 
 @transaction.atomic
 def drop_embeddings(frames: QuerySet[Frame]) -> None:
-    """Forget all that SAM made of these frames, after their pixels or their study's encoder changed."""
+    """Forget all that SAM made of these frames, after their pixels changed."""
     CachedEmbedding.objects.filter(frame__in=frames).delete()
     frames.update(vector=None)
 

@@ -1,8 +1,8 @@
 """SAM's prompt encoder and mask decoder as one network for each family, ready to export.
 
 Both take an embedding's maps (float16, no batch axis), `points` (count, 2) in model pixels, their `kinds` (count,),
-`prior` (side, side) logits and `has_prior` (1,). Both give four masks as logits (4, side, side), where side is a quarter
-of the input's, and each one's predicted IoU (4,).
+`prior` (side, side) logits and `has_prior` (1,). Both give four masks as logits (4, side, side), where side is a
+quarter of the input's, and each one's predicted IoU (4,).
 """
 
 import math
@@ -114,7 +114,7 @@ def _read(layer: Any, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
 
 
 def _write(layer: Any, keys: Tensor, values: Tensor, queries: Tensor, cells: Tensor) -> Tensor:
-    """Many cells attend to a few tokens, and the result is added to `cells`. Again the tokens' side takes the projections."""
+    """Many cells attend to a few tokens, and the result is added to `cells`. The tokens take the projections."""
     heads, depth, width = layer.num_attention_heads, layer.head_dim, layer.hidden_size
     keys = _heads(layer, layer.k_proj(keys) / math.sqrt(depth))
     probes = (keys @ layer.q_proj.weight.view(heads, depth, width)).reshape(-1, width)

@@ -13,7 +13,7 @@ _STEPS_PER_SIDE = 8
 def tile(crop: Box, visible: Box) -> Box:
     """A box within `crop` that covers what is visible of it: a square, or all of it if that is hardly larger.
 
-    Sides and places come from a coarse scale, so that a small pan or zoom gives the same tile and needs no new embedding.
+    Sides and places come from a coarse scale, so that a small pan or zoom reuses a tile and its embedding.
     """
     seen = common(crop, visible)
     if not seen:

@@ -104,3 +104,9 @@ def test_a_lost_file_is_made_again(study):
     default_storage.delete(frame.cached_embeddings.get().file.name)
     assert np.array_equal(embeddings.embedding_of(frame).coarse, first.coarse)
     assert cache.read(cache.key_of(frame, DEFAULT))
+
+
+def test_an_earlier_encoder_can_be_asked_for_and_leaves_no_vector(db):
+    frame = factories.frame(factories.study(encoder="sam-vit-b"))
+    assert embeddings.embedding_of(frame, DEFAULT).coarse.shape == (256, 32, 32)
+    assert frame.vector is Frame.objects.get(pk=frame.pk).vector is None

@@ -62,7 +62,7 @@ def test_bad_requests_and_cancelling_are_explained(frames, client):
 
 
 def test_the_route_passes_between_frames_within_its_budget(frames, monkeypatch):
-    assert propagation._route(frames[2], frames[1::-1]) == [([1500], frames[1]), ([500], frames[0])]
+    assert propagation._route(frames[2], frames[1::-1], 60) == [([1500], frames[1]), ([500], frames[0])]
     monkeypatch.setattr(propagation, "MS_PER_STEP", 1)
-    monkeypatch.setattr(propagation, "MOST_STEPS_PER_DIRECTION", 8)
-    assert [times for times, _ in propagation._route(frames[0], frames[1:])] == [[200, 500, 700], [1200, 1500, 1700]]
+    assert [times for times, _ in propagation._route(frames[0], frames[1:], 8)] == [[200, 500, 700], [1200, 1500, 1700]]
+    assert propagation._route(frames[0], frames[1:], 1) == [([], frames[1]), ([], frames[2])]
