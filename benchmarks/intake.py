@@ -50,7 +50,8 @@ def run(data: Path | None, full: bool) -> Report:
 
 
 def _measure(distinct_minutes: int) -> dict[str, Any]:
-    speeds, memory = [], []
+    speeds: list[dict[str, Any]] = []
+    memory: list[dict[str, float]] = []
     with TemporaryDirectory(prefix="lithotrace-intake-") as folder:
         sources = [Path(folder, f"{number}.mp4") for number in range(len(ENCODES))]
         _encode(sources, distinct_minutes)
@@ -127,7 +128,8 @@ def _encode(paths: list[Path], minutes: int) -> None:
         stream.width, stream.height, stream.bit_rate, stream.thread_type = WIDTH, HEIGHT, BIT_RATE, "AUTO"
         streams.append(stream)
     for number, picture in enumerate(_footage(minutes)):
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
+        planes = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         frame.pts, frame.time_base = number, Fraction(1, RATE)
         for container, stream in zip(containers, streams, strict=True):
             container.mux(stream.encode(frame))
@@ -142,13 +144,13 @@ def _repeat(source: Path, target: Path, times: int) -> None:
             with av.open(source) as reader:
                 stream = reader.streams.video[0]
                 if not turn:
-                    writer.add_stream_from_template(stream)
+                    copy = writer.add_stream_from_template(stream)
                 shift = turn * round(Fraction(stream.frames, RATE) / (stream.time_base or 1))
                 for packet in reader.demux(stream):
                     if packet.pts is not None and packet.dts is not None:
                         packet.pts, packet.dts, packet.stream = (
                             packet.pts + shift,
                             packet.dts + shift,
-                            writer.streams[0],
+                            copy,
                         )
                         writer.mux(packet)

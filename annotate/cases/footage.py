@@ -46,4 +46,4 @@ def pictures(recording: Recording, times: Iterable[int]) -> Iterator[tuple[int, 
 
 
 def _timeline(recording: Recording) -> Timeline:
-    return Timeline.from_bytes(Footage.objects.values_list("timeline", flat=True).get(recording=recording))
+    return Timeline.from_bytes(bytes(Footage.objects.values_list("timeline", flat=True).get(recording=recording)))

@@ -92,7 +92,7 @@ def _unlike(picture: Picture, colour: NDArray[np.int64], noise: int) -> Mask:
 def _has_colour(picture: Picture, region: Region) -> bool:
     red, green, blue = cv2.split(picture)
     tinted = cv2.max(cv2.absdiff(red, green), cv2.absdiff(green, blue)) > 2
-    return np.count_nonzero(tinted & region) > 0.1 * np.count_nonzero(region)
+    return bool(np.count_nonzero(tinted & region) > 0.1 * np.count_nonzero(region))
 
 
 def _hull(region: Region) -> NDArray[np.int32]:
@@ -114,6 +114,6 @@ def _outline(field: Region, width: int, height: int) -> Outline:
     # Removing text also flattened the field's curves a little, and its edge is soft.
     reach = 2 * max(1, round(min(field.shape) * _MARGIN)) + 1
     points = _hull(np.asarray(cv2.dilate(field, np.ones((reach, reach), np.uint8)), np.uint8))
-    points = cv2.approxPolyDP(points, 0.7, closed=True)[:, 0]
+    corners = cv2.approxPolyDP(points, 0.7, closed=True)[:, 0]
     scale = (np.array([width, height]) - 1) / np.maximum(np.array(field.shape[::-1]) - 1, 1)
-    return tuple((int(x), int(y)) for x, y in np.rint(points * scale))
+    return tuple((int(x), int(y)) for x, y in np.rint(corners * scale))

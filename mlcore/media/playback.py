@@ -7,7 +7,7 @@ from typing import IO
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from mlcore.media.base import Media, Times, fitted, resized
 from mlcore.media.blanking import Blanking
@@ -47,7 +47,13 @@ def write_playback(
         for _, picture in media.pictures(media.times[start:], LONGEST_SIDE):
             frame = av.VideoFrame.from_numpy_buffer(picture & kept, format="rgb24")
             frame = reformatter.reformat(
-                frame, codec.width, codec.height, "yuv420p", dst_colorspace="ITU601", dst_color_range="MPEG", threads=1
+                frame,
+                codec.width,
+                codec.height,
+                "yuv420p",
+                dst_colorspace=Colorspace.ITU601,
+                dst_color_range=ColorRange.MPEG,
+                threads=1,
             )
             frame.pts, frame.time_base = int(times[done]), _MILLISECOND
             write(frame)
@@ -65,11 +71,11 @@ def join_playback(parts: Iterable[IO[bytes]], times: Times, path: Path) -> None:
         for file in parts:
             with file, av.open(file, "r", format="mp4") as part:
                 if not container.streams:
-                    container.add_stream_from_template(part.streams.video[0])
+                    stream = container.add_stream_from_template(part.streams.video[0])
                 for packet in part.demux(video=0):
                     if packet.size:
                         packet.pts, packet.duration = next(stamps)
-                        packet.dts, packet.stream = packet.pts, container.streams[0]
+                        packet.dts, packet.stream = packet.pts, stream
                         container.mux(packet)
 
 

@@ -24,7 +24,7 @@ class Upright:
         width, height = size[::-1] if self._transposed else size
         if frame.interlaced_frame:
             frame = _top_field(frame)
-        picture = self._reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+        picture: np.ndarray = self._reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
         if self._transposed:
             picture = cv2.transpose(picture)
         if self._mirrored:

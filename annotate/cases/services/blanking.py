@@ -53,7 +53,7 @@ def adjust_blanking(*, recording: Recording, blanking: Blanking, reach: str = "r
         if after != before:
             changes[other] = after
     # A recorder whose blanking had to be changed must not confirm any more files.
-    Recorder.objects.filter(pk__in={other.recorder_id for other in changes}).delete()
+    Recorder.objects.filter(pk__in={other.recorder_id for other in changes if other.recorder_id}).delete()
     audit.record("adjusted blanking", recording, by=user, study_id=recording.study_id)
     return derived.redo(recording.study, changes, recorder=None, user=user)
 

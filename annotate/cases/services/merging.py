@@ -11,13 +11,14 @@ from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases import locks
 from annotate.cases.models import Patient, Procedure, Specimen
+from annotate.labs.models import LabResult
 from mlcore.errors import Refusal
 
 merging = Signal()
 """Sent in the transaction with `mistyped`, `into` and the `split` that they will share, before anything has changed."""
 
 # From the split that models learn most from to the one that they never see.
-_BY_EXPOSURE = [Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST]
+_BY_EXPOSURE: list[str] = [Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST]
 _CASE_DATA = {Procedure: ("side", "scope", "site", "age", "bmi"), Specimen: ("size_mm", "density_hu")}
 
 
@@ -70,7 +71,7 @@ def _move_procedure(procedure: Procedure, into: Patient) -> None:
 
 
 def _disagree(one: Any, other: Any) -> bool:
-    if isinstance(one, Specimen) and all(specimen.lab_results.current().exists() for specimen in (one, other)):
+    if isinstance(one, Specimen) and LabResult.objects.current().filter(specimen__in=[one, other]).count() > 1:
         return True
     values = ({getattr(one, field), getattr(other, field)} - {None, ""} for field in _CASE_DATA[type(one)])
     return any(len(stated) > 1 for stated in values)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count, Max, Q
@@ -27,7 +29,7 @@ def waiting(request: HttpRequest, slug: str) -> HttpResponse:
     study = study_for(request, slug, Role.ADMIN)
     unconfirmed = study.recordings.filter(confirmed_at=None)
     counts = {"count": Count("pk"), "redoing": Count("pk", filter=Q(outdated=True)), "last": Max("pk")}
-    batches = list(unconfirmed.values("batch", "batch__created_at").annotate(**counts).order_by("batch"))
+    batches: list[Any] = list(unconfirmed.values("batch", "batch__created_at").annotate(**counts).order_by("batch"))
     asked = (batch for batch in batches if str(batch["batch"]) == request.GET.get("batch"))
     batch = next(asked, batches[0] if batches else None)
     context = {"study": study, "batches": batches, "batch": batch, "recorders": study.recorders.order_by("pk")}

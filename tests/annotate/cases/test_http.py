@@ -117,7 +117,7 @@ def test_originals_are_exact_and_audited(client, recording, admin, video, study)
     assert response.getvalue() == video.read_bytes()
     assert response["Content-Disposition"] == "attachment; filename*=utf-8''a%22X%3A%20%C3%A9.mp4"
     assert client.get(reverse("recording-unblanked", args=[recording.pk]), {"time_ms": 5}).status_code == 200
-    actions = AuditEvent.objects.filter(actor=admin).order_by("pk").values_list("action", flat=True)
+    actions = AuditEvent.objects.filter(actor=admin, study=study).order_by("pk").values_list("action", flat=True)
     assert list(actions) == ["downloaded original", "viewed original"]
 
 
