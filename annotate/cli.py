@@ -1,12 +1,22 @@
 """The `lithotrace` command: the product's own management commands, without Django's."""
 
+import signal
 import sys
 
 import django
 from django.core.management import get_commands, load_command_class
 
 
+def stop_cleanly_on_signals() -> None:
+    """Being told to stop unwinds as Ctrl-C does, so that the database and scratch folders are let go."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as `nohup` leaves it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
 def main() -> None:
+    stop_cleanly_on_signals()
     django.setup()
     apps = {name: app for name, app in get_commands().items() if app.startswith(("annotate.", "benchmarks"))}
     arguments = sys.argv[1:]

@@ -11,6 +11,7 @@ from celery.exceptions import SecurityWarning
 from django.db import close_old_connections, connection
 from kombu.transport.sqlalchemy import Transport
 
+from annotate.imports import uploads
 from annotate.jobs import broker, running, services
 from annotate.jobs.broker import app
 from annotate.jobs.models import Job
@@ -35,6 +36,8 @@ def sweep(queue: str) -> None:
             if Job.objects.unfinished().filter(queue=queue, state=Job.State.QUEUED).exists():
                 broker.wake(queue)
             broker.prune()
+            if queue == Job.Queue.MEDIA:
+                uploads.discard_abandoned()
         except Exception:
             logger.warning("The sweep failed, and will be tried again.", exc_info=True)
             connection.close()

@@ -38,7 +38,8 @@ def enqueue(kind: JobKind, *, study: Study, by: User | None = None, **arguments:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [key])
     states = [Job.State.QUEUED, Job.State.RUNNING] if kind.joins_running else [Job.State.QUEUED]
     # The lock keeps a waiting job from starting before the caller's own changes are committed.
-    job = Job.objects.select_for_update().filter(key=key, state__in=states).first() or Job.objects.create(
+    same = Job.objects.select_for_update().filter(key=key, state__in=states).first()
+    job = same or Job.objects.create(
         study=study,
         started_by=by,
         title=kind.title,
@@ -48,7 +49,9 @@ def enqueue(kind: JobKind, *, study: Study, by: User | None = None, **arguments:
         arguments=arguments,
         key=key,
     )
-    transaction.on_commit(lambda: broker.wake(kind.queue))
+    # A worker may have passed over the locked row. The sweeper makes up for that, but too slowly for a tracer.
+    if not same or kind.queue == Job.Queue.INTERACTIVE:
+        transaction.on_commit(lambda: broker.wake(kind.queue))
     return job
 
 

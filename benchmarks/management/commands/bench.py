@@ -15,7 +15,7 @@ from tabulate import tabulate
 from annotate.runtime.command import ProductCommand, Result
 from mlcore.errors import Refusal
 
-NAMES = ["sam", "editor", "propagate", "intake"]
+NAMES = ["sam", "editor", "propagate", "intake", "composition"]
 
 
 class Command(ProductCommand):
@@ -45,7 +45,14 @@ class Command(ProductCommand):
                 "DJANGO_ALLOW_ASYNC_UNSAFE": "1",
             }
             command = [sys.executable, "-m", "benchmarks", json.dumps(order | {"report": str(report)})]
-            if subprocess.run(command, env=os.environ | scratch, stdout=sys.stderr, check=False).returncode:
+            # In a group of its own, it hears of Ctrl-C once, from here, and has time to stop its database.
+            child = subprocess.Popen(command, env=os.environ | scratch, stdout=sys.stderr, process_group=0)
+            try:
+                child.wait()
+            finally:
+                child.terminate()
+                child.wait()
+            if child.returncode:
                 raise Refusal("The benchmark stopped. Run it again to resume.")
             outcome = json.loads(report.read_text())
         if "refusal" in outcome:

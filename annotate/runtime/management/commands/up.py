@@ -1,5 +1,4 @@
 import json
-import signal
 import time
 from contextlib import suppress
 from typing import Any
@@ -46,8 +45,6 @@ class Command(ProductCommand):
 
             self.stderr.write("Preparing the demo study…", style_func=str)
             add_demo_study()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.default_int_handler)
         with suppress(KeyboardInterrupt), processes.started(listener, workers=not options["no_workers"]) as running:
             listener.wait_until_open()
             self._announce(listener, as_json=options["json"])
