@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any, Protocol
 from uuid import uuid4
 
-from django.core.files.base import ContentFile
+from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
+from django.http import UnreadablePostError
 from django.utils import timezone
 
 from annotate.accounts.models import User
@@ -22,6 +24,7 @@ from mlcore.errors import Refusal
 from mlcore.media.limits import FILE_BYTES
 
 PART_BYTES = 16 * 2**20
+_READ_BYTES = 2**16
 KEPT_UNFINISHED = timedelta(days=14)
 
 
@@ -60,20 +63,32 @@ def declare(*, study: Study, by: User, files: Sequence[Mapping[str, Any]], **cho
 
 
 def receive(*, upload: Upload, body: Stream) -> bool:
-    """Append the body, keeping each part as it arrives. False if another request got there first."""
-    while data := body.read(PART_BYTES):
-        if upload.received + len(data) > upload.size:
-            raise Refusal("More was sent than the file's declared size.")
+    """Append the body, keeping each part as it arrives. False if the sender must ask for the offset again."""
+    while True:
         try:
-            part = default_storage.save(f"{_folder(upload.owner_id)}/{uuid4().hex}", ContentFile(data))
+            part, size = _store_part(upload, body)
+        except UnreadablePostError:  # the sender has gone, and will ask where to go on from
+            return False
         except OSError as error:
             raise Refusal(f"The server cannot store the upload: {error.strerror}.") from error
+        if not size:
+            return True
         unchanged = Upload.objects.filter(pk=upload.pk, received=upload.received)
-        upload.received, upload.parts = upload.received + len(data), [*upload.parts, part]
+        upload.received, upload.parts = upload.received + size, [*upload.parts, part]
         if not unchanged.update(received=upload.received, parts=upload.parts):
             default_storage.delete(part)
             return False
-    return True
+
+
+def _store_part(upload: Upload, body: Stream) -> tuple[str, int]:
+    """By way of a file, so that many uploads at once do not swell the web process."""
+    with SpooledTemporaryFile(_READ_BYTES) as part:
+        while (room := PART_BYTES - part.tell()) and (data := body.read(min(room, _READ_BYTES))):
+            part.write(data)
+        size = part.tell()
+        if upload.received + size > upload.size:
+            raise Refusal("More was sent than the file's declared size.")
+        return default_storage.save(f"{_folder(upload.owner_id)}/{uuid4().hex}", File(part)) if size else "", size
 
 
 def fetch_files(owner: Import, folder: Path) -> Iterator[int]:

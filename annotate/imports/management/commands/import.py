@@ -3,12 +3,11 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandParser
-from tqdm import tqdm
 
 from annotate.imports.models import Import, Outcome
 from annotate.imports.planning import Naming, patient_folder
 from annotate.imports.services import import_path
-from annotate.runtime.command import ProductCommand, Result
+from annotate.runtime.command import ProductCommand, Result, progress_bar
 
 _LISTED = 50
 
@@ -32,13 +31,7 @@ class Command(ProductCommand):
         parser.add_argument("--approve", action="store_true", help="Confirm blanking; accept shapes as ground truth.")
 
     def run(self, **options: Any) -> Result:
-        with tqdm(desc="Import", leave=False, mininterval=0.5) as bar:
-
-            def progress(done: int, total: int, message: str) -> None:
-                bar.total = total or None
-                bar.set_postfix_str(message, refresh=False)
-                bar.update(done - bar.n)
-
+        with progress_bar("Import") as progress:
             owner, summary = import_path(
                 source=Path(os.path.abspath(options["path"])),  # noqa: PTH100 (a link keeps the name that it was given)
                 study_name=options["study"],
