@@ -25,12 +25,12 @@ class Frames(generics.ListAPIView[Frame]):
     serializer_class = BrowsedFrameSerializer
     filterset_class = browsing.FrameFilters
 
-    def filter_queryset(self, queryset: QuerySet[Frame]) -> QuerySet[Frame]:
+    def filter_queryset(self, queryset: QuerySet[Frame, Any]) -> QuerySet[Frame, Any]:
         self.study = study_for(self.request, self.kwargs["slug"], Role.TRACER)
         frames = browsing.FrameFilters.of(self.request.query_params, self.study, visitor(self.request)).matching()
         return frames.select_related("patient").defer("vector")
 
-    def paginate_queryset(self, queryset: QuerySet[Frame] | Sequence[Any]) -> Sequence[Any] | None:
+    def paginate_queryset(self, queryset: QuerySet[Frame, Any] | Sequence[Any]) -> list[Any] | None:
         page = super().paginate_queryset(queryset)
         browsing.with_tracings(page or [], self.study, visitor(self.request))
         return page

@@ -37,7 +37,7 @@ def next_steps(study: Study, user: User, frames: dict[str, int]) -> list[Step]:
     if study.can_administer:
         steps += _training(study, frames)
     steps += _tracing(study, user, frames)
-    if study.can_review and sum(frames.values()) and not current_results(study).exists():
+    if study.can_review and any(frames.values()) and not current_results(study).exists():
         why = "The classifier learns each stone's composition from them. Tracers never see them."
         steps.append(Step("Enter lab results", why, "Lab results", _page("labs", study)))
     return steps
@@ -54,7 +54,7 @@ def _setting_up(study: Study, frames: dict[str, int]) -> Iterator[Step]:
     if count := study.recordings.filter(confirmed_at=None, outdated=False).count():
         why = "Until you have checked that no name shows, nobody else sees them."
         yield Step(f"Confirm the blanking of {_counted(count, 'recording')}", why, "Check", _page("blanking", study))
-    elif not sum(frames.values()):
+    elif not any(frames.values()):
         why = "Videos, pictures, DICOM or zips, with old tracings if you have any."
         yield Step("Import recordings", why, "Import", _page("imports", study))
     if waiting := AnnotationSet.objects.filter(study=study, state=AnnotationSet.State.WAITING).first():

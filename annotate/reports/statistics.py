@@ -79,7 +79,7 @@ def _effort() -> dict[str, Any]:
     timed = Q(active_ms__gt=0)
     return {
         "frames": Count("pk"),
-        "median_seconds": Median(F("active_ms") / 1000.0, filter=timed),
+        "median_seconds": Median("active_ms", filter=timed) / 1000.0,
         "median_clicks": Median("clicks", filter=timed),
     }
 
@@ -91,7 +91,7 @@ def _weeks(traced: QuerySet[Tracing]) -> Rows:
     recent = traced.filter(submitted_at__gte=starts[0]).values(week=TruncWeek("submitted_at")).annotate(**_effort())
     found = {row["week"].date(): row for row in recent}
     idle = {"frames": 0, "median_seconds": None, "median_clicks": None}
-    return [found.get(start.date(), idle) | {"week": start.date()} for start in starts]
+    return [{**found.get(start.date(), idle), "week": start.date()} for start in starts]
 
 
 def _tracers(traced: QuerySet[Tracing]) -> Rows:
@@ -103,4 +103,4 @@ def _tracers(traced: QuerySet[Tracing]) -> Rows:
         corrected=Count("pk", filter=approved & ~Q(head__author=F("tracer"))),
         returned=Count("pk", filter=Q(pk__in=returned)),
     )
-    return list(rows.order_by("name"))
+    return [dict(row) for row in rows.order_by("name")]

@@ -37,7 +37,8 @@ class TracingFilters(filters.FilterSet):
         has_traced = Exists(Tracing.objects.filter(study=study, tracer=OuterRef("pk")))
         people = User.objects.filter(has_traced).order_by("username").values_list("username", "username")
         self.filters["tracer"].extra["choices"] = [*people, (IMPORTED, "Imported")]
-        self.filters["label"].extra["choices"] = list(study.labels.values_list("name", "name"))
+        self.labels = dict(study.labels.values_list("name", "pk"))
+        self.filters["label"].extra["choices"] = [(name, name) for name in self.labels]
 
     def matching(self) -> Rows:
         """django-filter passes over a value that it cannot read, which would show more than was asked for."""
@@ -51,10 +52,13 @@ class TracingFilters(filters.FilterSet):
 
     def filter_queryset(self, queryset: Rows) -> Rows:
         chosen = self.form.cleaned_data
-        lookups = {"tracer": "tracer__username", "label": "head__shapes__label__name", "outcome": "head__outcome"}
+        lookups = {"tracer": "tracer__username", "outcome": "head__outcome"}
         conditions = {lookup: chosen[name] for name, lookup in lookups.items() if chosen.get(name)}
         if chosen.get("tracer") == IMPORTED:
             conditions["tracer__username"] = None
+        if chosen.get("label"):
+            # By id, so that the planner knows how rare the label is.
+            conditions["head__shapes__label"] = self.labels[chosen["label"]]
         rows = super().filter_queryset(queryset)
         return rows.filter(Exists(self.tracings.filter(**conditions))) if conditions else rows
 

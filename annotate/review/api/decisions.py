@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -30,7 +31,7 @@ class Queue(generics.ListAPIView[QueueEntry]):
     pagination_class = ByPlace
     filterset_class = QueueFilters
 
-    def filter_queryset(self, queryset: QuerySet[QueueEntry]) -> QuerySet[QueueEntry]:
+    def filter_queryset(self, queryset: QuerySet[QueueEntry, Any]) -> QuerySet[QueueEntry, Any]:
         study = study_for(self.request, self.kwargs["slug"], Role.REVIEWER)
         return queue.with_tracings(QueueFilters.of(self.request.query_params, study, visitor(self.request)).matching())
 

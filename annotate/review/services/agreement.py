@@ -47,7 +47,7 @@ def summary(study: Study) -> dict[str, list[dict[str, Any]]]:
 
 def _means(rows: QuerySet[Agreement], name: str, order: str = "name") -> list[dict[str, Any]]:
     means = rows.values(name=F(name)).annotate(mean_dice=Avg("dice"), frames=Count("tracing__frame", distinct=True))
-    return list(means.order_by(order))
+    return [dict(row) for row in means.order_by(order)]
 
 
 def _unadvised(tracing: Tracing) -> Revision:

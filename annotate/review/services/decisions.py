@@ -160,7 +160,7 @@ def _state_before_approval(tracing: Tracing) -> str:
         return Tracing.State.DRAFT
     since = Review.objects.filter(revision__tracing=tracing, created_at__gte=tracing.submitted_at)
     # A tracer who took their work back has edits that they never submitted.
-    edited = tracing.revisions.filter(pk=tracing.head_id, author=tracing.tracer_id, created_at__gt=tracing.submitted_at)
+    edited = tracing.revisions.filter(head_of=tracing, author=tracing.tracer_id, created_at__gt=tracing.submitted_at)
     is_unfinished = tracing.tracer_id and edited.filter(reviews=None).exists()
     if is_unfinished or since.filter(decision=Review.Decision.RETURNED).exists():
         return Tracing.State.RETURNED

@@ -65,7 +65,7 @@ def compare(frame: Frame, revision: Revision, among: QuerySet[Revision], against
         earlier = among.filter(tracing=revision.tracing_id, refused=False, created_at__lt=revision.created_at)
         before = earlier.filter(author=revision.tracing.tracer_id).first()
     else:
-        before = among.filter(pk=revision.base_id).first()
+        before = among.filter(pk=revision.base_id).first() if revision.base_id else None
     prefetch_related_objects([each for each in (before, revision) if each], differences.labelled_shapes())
     by_label = differences.by_label(frame, before, revision)
     return Comparison(before, revision, by_label, *differences.changed_pixels(frame, before, revision))

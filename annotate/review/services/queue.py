@@ -44,7 +44,7 @@ def held_back() -> Q:
     return Q(held_back_until__gt=Now())
 
 
-def with_tracings(rows: QuerySet[QueueEntry]) -> QuerySet[QueueEntry]:
+def with_tracings(rows: QuerySet[Any]) -> QuerySet[Any]:
     """Load each entry's frame, and what awaits review on it as `frame.versions`."""
     versions = Tracing.objects.filter(state=Tracing.State.SUBMITTED).select_related("tracer", "head__author")
     return rows.prefetch_related(

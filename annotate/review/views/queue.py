@@ -59,7 +59,7 @@ def sheet(request: HttpRequest, slug: str) -> HttpResponse:
         return HttpResponseRedirect(request.get_full_path())
     filters = QueueFilters.of(request.GET, study, reviewer)
     singles = _onward(request, filters.matching().filter(versions=1))
-    entries = [entry for entry in queue.with_tracings(singles)[: TILES_ON_A_SHEET + 1] if entry.frame.versions]  # type: ignore[attr-defined]
+    entries = [entry for entry in queue.with_tracings(singles)[: TILES_ON_A_SHEET + 1] if entry.frame.versions]
     context = {
         **_around(study, reviewer, filters),
         "entries": entries[:TILES_ON_A_SHEET],
@@ -123,7 +123,7 @@ def _onward(request: HttpRequest, entries: QuerySet[QueueEntry]) -> QuerySet[Que
 
 
 def _cards(request: HttpRequest, study: Study, filters: QueueFilters) -> dict[str, Any]:
-    entries: list[Any] = list(queue.with_tracings(_onward(request, filters.matching()))[:CARDS_AT_ONCE])
+    entries = list(queue.with_tracings(_onward(request, filters.matching()))[:CARDS_AT_ONCE])
     labels = list(study.labels.all())
     for entry in entries:
         versions = entry.frame.versions
