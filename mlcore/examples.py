@@ -1,8 +1,8 @@
 """What models learn from, and what they answer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,8 +63,13 @@ class TracedFrame:
     patient: int
 
 
-Sighting = tuple[Shot, str]
-"""A frame, and the counts of one stone's mask on it."""
+class Sighting(NamedTuple):
+    """A frame, and the counts of one stone's mask on it."""
+
+    shot: Shot
+    counts: str
+    view: str = ""
+    """Surface or section, if known."""
 
 
 @dataclass(frozen=True)
@@ -94,3 +99,5 @@ class Call:
     likeliest: str
     confidence: float
     is_sure: bool
+    chances: Mapping[str, float] = field(default_factory=dict)
+    """For each class that the model knows. They sum to 1."""

@@ -1,12 +1,15 @@
 """The trainable models. A recipe is a module with `train` and `load`; listing them imports none of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, Protocol, cast
 
+from mlcore.composition import settings as composition
 from mlcore.errors import Refusal
-from mlcore.examples import Call, Outline, Shot, Sighting
+from mlcore.examples import Call, Outline, Shot, Sighting, Vector
+from mlcore.monitor import Monitor
+from mlcore.settings import Setting
 
 SEGMENTATION = "segmentation"
 COMPOSITION = "composition"
@@ -31,11 +34,30 @@ class Classifier(Model, Protocol):
     def predict(self, sightings: Iterable[Sighting]) -> Call:
         """One answer for all the sightings of one stone."""
 
+    def follow(self, sightings: Iterable[Sighting]) -> Iterator[tuple[Call, Call]]:
+        """For each sighting in turn, the answer for it alone and the answer for all so far."""
+
+    saliency_method: str
+
+    def saliency(self, sighting: Sighting, name: str) -> Vector:
+        """Where the evidence for the named class lies: (height, width), from 0 to 1, and 0 outside the stone."""
+
+    def descriptor(self, sighting: Sighting) -> Vector:
+        """A unit vector, whose dot product with another of this model's says how alike they look."""
+
 
 class Trainer(Protocol):
     """Segmentation trains a `Segmenter` on `TracedFrame`s, and composition a `Classifier` on `KnownStone`s."""
 
-    def train(self, examples: Sequence[Any], *, seed: int, progress: Progress) -> Any:
+    def train(
+        self,
+        examples: Sequence[Any],
+        *,
+        seed: int,
+        progress: Progress,
+        settings: Mapping[str, object] | None = None,
+        monitor: Monitor | None = None,
+    ) -> Any:
         """Raises a Refusal that says what is missing if the examples are too few."""
 
     def load(self, data: bytes, settings: dict[str, Any]) -> Any: ...
@@ -47,17 +69,33 @@ class Recipe:
     task: str
     title: str
     module: str
+    """A module, or `module:object`."""
+    settings: tuple[Setting, ...] = ()
 
     @property
     def trainer(self) -> Trainer:
-        return cast(Trainer, import_module(self.module))
+        return cast(Trainer, resolve_name(self.module))
+
+
+def _classifier(name: str, title: str, module: str, settings: tuple[Setting, ...]) -> Recipe:
+    return Recipe(name, COMPOSITION, title, f"mlcore.composition.{module}", settings)
 
 
 RECIPES = {
     each.name: each
     for each in (
         Recipe("fast", SEGMENTATION, "Small U-Net on SAM's features", "mlcore.segmentation.fast"),
-        Recipe("dino-colour", COMPOSITION, "DINOv2 and colour of the stone's pixels", "mlcore.composition.dino_colour"),
+        _classifier("dino-colour", "DINOv2 and colour of the stone's pixels", "dino_colour", composition.DINO_COLOUR),
+        _classifier("svm", "SVM on handcrafted features", "shallow:SVM", composition.SVM),
+        _classifier("adaboost", "AdaBoost on handcrafted features", "shallow:ADABOOST", composition.ADABOOST),
+        _classifier("bagging", "Bagging on handcrafted features", "shallow:BAGGING", composition.BAGGING),
+        _classifier("mlp", "MLP on handcrafted features", "shallow:MLP", composition.MLP),
+        _classifier("random-forest", "Random forest on handcrafted features", "shallow:FOREST", composition.FOREST),
+        _classifier("xgboost", "XGBoost on handcrafted features", "shallow:XGBOOST", composition.XGBOOST),
+        _classifier("alexnet", "Frozen AlexNet on patches (unmeasured)", "frozen:ALEXNET", composition.ALEXNET),
+        _classifier("vgg16", "Frozen VGG16 on patches", "frozen:VGG16", composition.VGG16),
+        _classifier("inception-v3", "Frozen Inception v3 on patches", "frozen:INCEPTION", composition.INCEPTION),
+        _classifier("urosam-classifier", "UroSAM's attention on SAM's features", "urosam", composition.UROSAM),
     )
 }
 DEFAULTS = ("fast", "dino-colour")

@@ -114,7 +114,7 @@ class _Predictor:
                 shot = LoadedShot(found.blanking.apply(picture), crop, self._encoder)
                 outline = self._segmenter.predict(shot).masks
                 stone = masks.union([outline[label] for label in self._stone_labels & outline.keys()], *size)
-                seen = [(area, (shot, stone))] if (area := masks.area(stone, *size)) else []
+                seen = [(area, Sighting(shot, stone))] if (area := masks.area(stone, *size)) else []
                 if media.moving:
                     largest = nlargest(MOST_SIGHTINGS, largest + seen, key=itemgetter(0))
                 moment = time if len(media.times) > 1 else None

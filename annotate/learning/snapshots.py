@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
@@ -88,9 +89,9 @@ def _spread(tracings: QuerySet[Tracing], order: str, most: int) -> list[int]:
     return list(tracings.alias(turn=turn).order_by("turn", order).values_list("pk", flat=True)[:most])
 
 
-def _shapes(tracings: list[Tracing]) -> dict[object, list[Shape]]:
+def _shapes(tracings: list[Tracing]) -> dict[UUID | None, list[Shape]]:
     links = Revision.shapes.through.objects.filter(revision__in=[tracing.head_id for tracing in tracings])
-    shapes = defaultdict(list)
+    shapes: dict[UUID | None, list[Shape]] = defaultdict(list)
     for link in links.select_related("shape"):
         shapes[link.revision_id].append(link.shape)
     return shapes
@@ -107,7 +108,7 @@ def _traced_frame(study: Study, tracing: Tracing, shapes: list[Shape]) -> Traced
 
 
 def _sightings(
-    study: Study, tracings: list[Tracing], shapes: dict[object, list[Shape]]
+    study: Study, tracings: list[Tracing], shapes: dict[UUID | None, list[Shape]]
 ) -> Iterator[tuple[Specimen, list[Sighting]]]:
     """A stone is the specimen that its shape names, or its recording names, or its procedure's only one."""
     stone_labels = set(study.labels.filter(is_stone=True).values_list("pk", flat=True))
@@ -125,8 +126,10 @@ def _sightings(
         usual = frame.recording.specimen_id or only.get(frame.recording.procedure_id)
         for shape in shapes[tracing.head_id]:
             if shape.label_id in stone_labels and shape.area and (owner := shape.specimen_id or usual):
-                pieces[owner].append(shape.mask)
+                pieces[owner].append(shape)
         for owner, many in pieces.items():
-            seen[owner].append((StoredShot(frame, study.encoder), masks.union(many, frame.height, frame.width)))
+            counts = masks.union([shape.mask for shape in many], frame.height, frame.width)
+            view = many[0].view if len({shape.view for shape in many}) == 1 else ""
+            seen[owner].append(Sighting(StoredShot(frame, study.encoder), counts, view))
     for owner in sorted(seen):
         yield specimens_by_id[owner], seen[owner][:MOST_SIGHTINGS]

@@ -1,121 +1,121 @@
-"""The `dino-colour` recipe: logistic regression on a stone's own pixels, pooled over its frames."""
+"""The default recipe: ridge regression on a stone's own pixels, tuned and calibrated by leaving each patient out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
-from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 
 from mlcore.composition import features
-from mlcore.errors import Refusal
-from mlcore.examples import Call, KnownStone, Sighting
+from mlcore.composition import settings as declared
+from mlcore.composition.base import Cohort, Indices, Numbers, StoneClassifier, Tally
+from mlcore.examples import KnownStone, Sighting
+from mlcore.monitor import Monitor
 from mlcore.recipes import Progress
+from mlcore.settings import chosen
 
-FEWEST_PATIENTS = 2
-"""For a class to be learnt: with one patient, the model would learn that patient."""
-_SURE = 0.6
-_STRENGTH = 0.05
-_FOLDS = 5
-
-Numbers = NDArray[np.float64]
-
-
-class DinoColourClassifier:
-    def __init__(self, weights: Numbers, biases: Numbers, settings: dict[str, Any]) -> None:
-        self._weights, self._biases, self.settings = weights, biases, settings
-
-    def predict(self, sightings: Iterable[Sighting]) -> Call:
-        described = [features.describe(*sighting) for sighting in sightings]
-        # One frame is weaker evidence than several, so its logits are softened more.
-        temperature = self.settings["temperature"] * _softening(len(described))
-        chances = softmax((self._weights @ np.mean(described, axis=0) + self._biases) / temperature)
-        confidence = float(chances.max())
-        return Call(self.settings["classes"][chances.argmax()], confidence, confidence >= self.settings["sure_from"])
-
-    def dump(self) -> bytes:
-        return safetensors.numpy.save({"weights": np.ascontiguousarray(self._weights), "biases": self._biases})
+_COLOUR_WEIGHT = 0.35
+"""The spread of the colour bins beside that of DINOv2's features."""
+_PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
+_SHARPNESSES = np.geomspace(0.1, 60, 36)
+_DOUBTS = (0.0, 0.25, 0.5, 1.0, 2.0)
 
 
-def load(data: bytes, settings: dict[str, Any]) -> DinoColourClassifier:
-    return DinoColourClassifier(**safetensors.numpy.load(data), settings=settings)
+class DinoColourClassifier(StoneClassifier):
+    saliency_method = "Class activation map"
+
+    def _scored(self, sightings: Iterable[Sighting]) -> Iterator[tuple[Sighting, Numbers]]:
+        for sighting in sightings:
+            yield sighting, self._describe(sighting)[None] @ self.tensors["weights"] + self.tensors["biases"]
+
+    def _chances(self, tally: Tally) -> Numbers:
+        return softmax(_logits(tally.mean(), tally.count, self.settings["sharpness"], self.settings["doubt"]))
+
+    def _describe(self, sighting: Sighting) -> Numbers:
+        return (features.describe(sighting) - self.tensors["mean"]) / self.tensors["spread"]
+
+    def _heat(self, sighting: Sighting, place: int) -> Numbers:
+        return features.evidence(sighting, self.tensors["weights"][:, place] / self.tensors["spread"])
 
 
-def train(examples: Sequence[KnownStone], *, seed: int, progress: Progress) -> DinoColourClassifier:
-    patients = {
-        name: len({stone.patient for stone in examples if stone.composition == name})
-        for name in sorted({stone.composition for stone in examples})
-    }
-    classes = [name for name, count in patients.items() if count >= FEWEST_PATIENTS]
-    if len(classes) < 2:
-        found = ", ".join(f"{name} {count}" for name, count in patients.items()) or "none"
-        raise Refusal(
-            f"Composition needs two classes, each with approved stones and a lab result from {FEWEST_PATIENTS} "
-            f"training patients. Patients so far: {found}."
-        )
-    stones = [stone for stone in examples if stone.composition in classes]
+load = DinoColourClassifier.load
+
+
+def train(
+    examples: Sequence[KnownStone],
+    *,
+    seed: int,
+    progress: Progress,
+    settings: Mapping[str, object] | None = None,
+    monitor: Monitor | None = None,
+) -> DinoColourClassifier:
+    given = chosen(declared.DINO_COLOUR, settings)
+    cohort = Cohort.of(examples, given["view"])
     described = []
-    for stone in stones:
-        described.append(np.array([features.describe(*sighting) for sighting in stone.sightings], np.float64))
-        progress(len(described), len(stones))
-    truths = np.array([classes.index(stone.composition) for stone in stones])
-    settings = {
-        "classes": classes,
-        "left_out": {name: count for name, count in patients.items() if name not in classes},
-        "backbone": features.BACKBONE,
-        "temperature": _temperature(described, truths, np.array([stone.patient for stone in stones]), seed),
-        "sure_from": _SURE,
-    }
-    return DinoColourClassifier(*_fit(described, truths), settings)
+    for done, stone in enumerate(cohort.stones, 1):
+        described += [features.describe(sighting) for sighting in stone.sightings]
+        progress(done, len(cohort.stones))
+    rows = np.array(described, np.float64)
+    mean, spread = rows.mean(0), _spread(rows)
+    rows = (rows - mean) / spread
 
-
-def _softening(frames: int) -> float:
-    return 1 + 1 / frames
-
-
-def _fit(described: list[Numbers], truths: NDArray[np.int64]) -> tuple[Numbers, Numbers]:
-    """Weights (classes, features) and biases for raw features. Classes weigh the same, and so do their stones."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import StandardScaler
-
-    frames = np.array([len(rows) for rows in described])
+    truths, frames = cohort.truths, np.array([len(stone.sightings) for stone in cohort.stones])
+    # Classes weigh the same, and so do the stones of a class.
     importance = np.repeat(1 / (frames * np.bincount(truths)[truths]), frames)
-    rows = np.concatenate(described)
-    scaler = StandardScaler().fit(rows)
-    # The floor keeps a colour bin that is nearly always empty from being blown up.
-    spread = scaler.scale_.clip(0.02)
-    model = LogisticRegression(C=_STRENGTH, max_iter=500)
-    model.fit((rows - scaler.mean_) / spread, np.repeat(truths, frames), importance / importance.mean())
-    weights = model.coef_ / spread
-    biases = model.intercept_ - weights @ scaler.mean_
-    if len(weights) == 1:
-        return np.concatenate([-weights, weights]) / 2, np.concatenate([-biases, biases]) / 2
-    return weights, biases
+    targets = np.eye(len(cohort.classes))[truths.repeat(frames)] - 1 / len(cohort.classes)
+    fits = []
+    for penalty, duals, unseen in ridges(rows, targets, importance / importance.mean(), cohort.patients.repeat(frames)):
+        loss, sharpness, doubt = _calibrate(unseen, truths, frames)
+        fits.append((loss, duals, {"penalty": penalty, "sharpness": sharpness, "doubt": doubt}))
+    _, duals, tuned = min(fits, key=lambda fit: fit[0])
+    return DinoColourClassifier(
+        {"mean": mean, "spread": spread, "weights": rows.T @ duals, "biases": duals.sum(0)},
+        given | cohort.summary | tuned | {"backbone": features.BACKBONE},
+    )
 
 
-def _temperature(described: list[Numbers], truths: NDArray[np.int64], patients: NDArray[np.int64], seed: int) -> float:
-    """The divisor of the logits that makes confidence honest on training patients whom the fit did not see."""
-    fold_of = np.empty(len(patients), int)
-    shuffled = np.random.default_rng(seed).permutation(len(patients))
-    # Dealing patients out class by class leaves every class on the training side of every fold.
-    for turn, patient in enumerate(dict.fromkeys(patients[shuffled[np.argsort(truths[shuffled], kind="stable")]])):
-        fold_of[patients == patient] = turn % _FOLDS
-    classes, logits, answers = truths.max() + 1, [], []
-    for fold in np.unique(fold_of):
-        kept = np.flatnonzero(fold_of != fold)
-        # Patients with stones of several classes can defeat the dealing.
-        if len(set(truths[kept])) == classes:
-            weights, biases = _fit([described[index] for index in kept], truths[kept])
-            for index in np.flatnonzero(fold_of == fold):
-                # Predictions are asked both of whole specimens and of single pictures.
-                for rows in (described[index], *described[index][:, None]):
-                    logits.append((weights @ rows.mean(0) + biases) / _softening(len(rows)))
-                    answers.append(truths[index])
+def ridges(
+    rows: Numbers, targets: Numbers, importance: Numbers, patients: Indices
+) -> Iterator[tuple[float, Numbers, Numbers]]:
+    """Each penalty, its fit's dual coefficients, and every row's scores from a fit without that row's patient.
+
+    Those scores have a closed form, so leaving out every patient in turn costs little more than one fit.
+    """
+    roots = np.sqrt(importance)[:, None]
+    sizes, axes = np.linalg.eigh((rows @ rows.T + 1) * roots * roots.T)
+    owned = [np.flatnonzero(patients == patient) for patient in np.unique(patients)]
+    for penalty in _PENALTIES:
+        shrunk = axes / (sizes + penalty)
+        duals = shrunk @ (axes.T @ (targets * roots))
+        unseen = np.empty_like(targets)
+        for own in owned:
+            unseen[own] = targets[own] - np.linalg.solve(shrunk[own] @ axes[own].T, duals[own]) / roots[own]
+        yield penalty, duals * roots, unseen
+
+
+def _spread(rows: Numbers) -> Numbers:
+    """Divisors that give DINOv2's features one deviation each and the colour bins one between them."""
+    texture, colour = np.split(rows.std(0), [-features.COLOURS])
+    shared = np.full(len(colour), np.linalg.norm(colour) / _COLOUR_WEIGHT)
+    return np.concatenate([texture * np.sqrt(len(texture)), shared]).clip(1e-3)
+
+
+def _logits(scores: Numbers, frames: Any, sharpness: float, doubt: float) -> Numbers:
+    """The mean score of few frames is noisier than that of many, so it counts for less."""
+    return scores * sharpness * frames / (frames + doubt)
+
+
+def _calibrate(unseen: Numbers, truths: Indices, frames: Indices) -> tuple[float, float, float]:
+    """The least log loss, of whole stones and of single frames alike, with the sharpness and doubt that give it."""
+    classes, weights = unseen.shape[1], 1 / np.bincount(truths)[truths]
+    scores = np.vstack([np.add.reduceat(unseen, frames.cumsum() - frames) / frames[:, None], unseen])
+    counts = np.concatenate([frames, np.ones(len(unseen))])[:, None]
     # Softened targets, as in Platt scaling, stop a few lucky stones from making the model certain.
     slip = 1 / (len(truths) + 2)
-    targets = np.where(np.eye(classes, dtype=bool)[answers], 1 - slip, slip / (classes - 1))
-    unseen = np.reshape(logits, (-1, classes))
-    candidates = np.geomspace(50, 0.25, 70)
-    losses = [-(targets * log_softmax(unseen / each, axis=1)).sum() for each in candidates]
-    return float(candidates[np.argmin(losses)])
+    targets = np.where(np.eye(classes)[np.concatenate([truths, truths.repeat(frames)])], 1 - slip, slip / (classes - 1))
+    targets *= np.concatenate([weights, np.repeat(weights / frames, frames)])[:, None]
+    return min(
+        (float(-(targets * log_softmax(_logits(scores, counts, sharpness, doubt), axis=1)).sum()), sharpness, doubt)
+        for sharpness, doubt in product(_SHARPNESSES.tolist(), _DOUBTS)
+    )

@@ -1,4 +1,4 @@
-"""The in-vivo paper's 40 features of a patch: histograms of H, S and V gradient energy, and of local binary patterns."""
+"""The in-vivo paper's 40 features of a patch: histograms of H, S and V gradient energy and of binary patterns."""
 
 import cv2
 import numpy as np

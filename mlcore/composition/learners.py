@@ -12,6 +12,9 @@ from scipy.special import log_expit, softmax
 
 from mlcore.composition.base import Indices, Numbers, Tensors
 
+_STEEPNESS = 3
+"""A patch on an SVM's margin wins that pair with a chance of 95%."""
+
 Settings = dict[str, Any]
 Scorer = Callable[[Numbers], Numbers]
 """From features (rows, features) to chances (rows, classes)."""
@@ -27,7 +30,7 @@ class Learner:
 def _fit_svm(rows: Numbers, truths: Indices, settings: Settings, seed: int) -> Tensors:
     from sklearn.svm import SVC
 
-    gamma = 1 / (rows.shape[1] * (rows.var() or 1))
+    gamma = 1 / (rows.shape[1] * (rows.var(dtype=np.float64) or 1))
     model = SVC(C=settings["cost"], kernel=settings["kernel"], gamma=gamma).fit(rows, truths)
     owners = np.repeat(model.classes_, model.n_support_)
     weights = [
@@ -60,7 +63,7 @@ def _svm(tensors: Tensors, settings: Settings) -> Scorer:
 
     def score(rows: Numbers) -> Numbers:
         """A class's chance is that of winning every one of its pairs."""
-        found = margins(tensors, settings["kernel"], rows)
+        found = _STEEPNESS * margins(tensors, settings["kernel"], rows)
         return softmax(log_expit(found) @ first + log_expit(-found) @ second, axis=1)
 
     return score
@@ -187,5 +190,5 @@ SVM = Learner(_fit_svm, _svm)
 MLP = Learner(_fit_mlp, _mlp)
 ADABOOST = Learner(_fit_adaboost, _trees)
 BAGGING = Learner(_fit_bagging, _trees)
-RANDOM_FOREST = Learner(_fit_random_forest, _trees)
+FOREST = Learner(_fit_random_forest, _trees)
 XGBOOST = Learner(_fit_xgboost, _xgboost)

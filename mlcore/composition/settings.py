@@ -56,7 +56,7 @@ MLP = (
     Setting("penalty", "Penalty on large weights", 1e-4, 1e-5, 10, log=True, searched=True),
     Setting("epochs", "Most epochs", 200, 1, 2000),
 )
-RANDOM_FOREST = (
+FOREST = (
     *_trees(1800, 50),
     Setting("split", "Fewest patches to split a node", 5, 2, 20, searched=True),
     Setting("leaf", "Fewest patches in a leaf", 2, 1, 10, searched=True),

@@ -14,6 +14,7 @@ from mlcore.examples import Call, KnownStone
 Caller = Callable[[KnownStone], Call]
 Numbers = NDArray[np.float64]
 _RESAMPLES = 1000
+_OXALATES = ["COM", "COD", "whewellite", "weddellite"]
 
 
 class Measures(TypedDict):
@@ -32,6 +33,8 @@ class ClassReport(TypedDict):
     accuracy: Estimate | None
     """Of the likeliest class, sure or not. A class that the model left out counts as an error."""
     balanced_accuracy: Estimate | None
+    accuracy_with_oxalates_merged: Estimate | None
+    """Taking COM for COD, or COD for COM, counts as right. None unless both are among the classes."""
     answered: Estimate | None
     accuracy_when_sure: Estimate | None
     weighted: Measures
@@ -99,11 +102,14 @@ def report(stones: Sequence[KnownStone], calls: Sequence[Call]) -> ClassReport |
     weighted = [(np.nan_to_num(each) * true).sum(1) / true.sum(1) for each in figures]
     # Where all stones are of one class, there is nothing to rank them against.
     weighted[-1][np.isnan(figures[-1]).all(1)] = np.nan
+    oxalates = np.isin(names, _OXALATES)
+    nearly = right | (truths @ oxalates & called @ oxalates)
     return ClassReport(
         classes=names,
         confusion=(truths.T.astype(int) @ called).tolist(),
         accuracy=estimate(right.tolist(), patients.tolist()),
         balanced_accuracy=_interval(np.nanmean(figures[1], axis=1), patients),
+        accuracy_with_oxalates_merged=estimate(nearly.tolist(), patients.tolist()) if oxalates.sum() > 1 else None,
         answered=estimate(sure.tolist(), patients.tolist()),
         accuracy_when_sure=estimate(right[sure].tolist(), patients[sure].tolist()),
         weighted=_measures(weighted, patients, patients),

@@ -184,7 +184,7 @@ def test_a_stone_of_ambiguous_specimen_never_trains_composition(study):
     plaque = factories.shape(named, (40, 30, 50, 40), label="plaque", number=2)
     factories.approved(named, [factories.shape(named, specimen=second.pk), plaque])
     [stone] = snapshots.take(study).stones["train"]
-    [(shot, counts)] = stone.sightings
+    [(shot, counts, _)] = stone.sightings
     assert (stone.composition, shot.frame, masks.area(counts, 48, 64)) == ("struvite", named, 300)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from mlcore import masks, synthetic
-from mlcore.examples import KnownStone, LoadedShot, TracedFrame
+from mlcore.examples import KnownStone, LoadedShot, Sighting, TracedFrame
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +11,7 @@ def stones():
     for patient in range(8):
         kind = ("whewellite", "uric acid")[patient % 2]
         scene = synthetic.scene(patient, kind)
-        made.append(KnownStone([(LoadedShot(scene.picture), masks.encode(scene.mask()))], kind, patient))
+        made.append(KnownStone([Sighting(LoadedShot(scene.picture), masks.encode(scene.mask()))], kind, patient))
     return made
 
 

@@ -26,7 +26,13 @@ class Subject:
         return model.predict(self.unseen.shot if self.outlines else self.unseen.sightings)
 
 
-@pytest.fixture(scope="module", params=recipes.RECIPES)
+# The other composition recipes meet the same contract, and more, in tests/mlcore/composition.
+NAMES = [
+    name for name, each in recipes.RECIPES.items() if each.task == recipes.SEGMENTATION or name in recipes.DEFAULTS
+]
+
+
+@pytest.fixture(scope="module", params=NAMES)
 def subject(request, stones, traced):
     return Subject(recipes.recipe(request.param), stones, traced)
 
