@@ -91,11 +91,16 @@ def after_submission(tracing: Tracing, **_: object) -> None:
     """Rank the tracing for review, and keep the queue filled."""
     if not (live := live_model(tracing.study_id)):
         return
+    if tracing.tracer_id is None:
+        # An import's transaction is long, and would hold the job's lock against every tracer who submits.
+        study = tracing.study
+        transaction.on_commit(lambda: enqueue(COMPARE, study=study))
+        return
     if tracing.head and (prediction := Prediction.objects.filter(frame=tracing.frame_id, model=live).first()):
         record_disagreement(tracing.head, prediction)
     else:
         enqueue(COMPARE, study=tracing.study)
-    if tracing.tracer_id and _needs_round(tracing.study_id):
+    if _needs_round(tracing.study_id):
         enqueue(NEXT_ROUND, study=tracing.study)
 
 

@@ -94,6 +94,7 @@ def test_query_counts_do_not_grow(study, version, admin, client, retrain):
         return len(captured)
 
     client.force_login(admin)
+    queries()  # The first requests fill caches.
     before = queries()
     for patient in "abc":
         factories.frame(study, patient=patient)

@@ -8,6 +8,8 @@ from annotate.learning.models import Disagreement
 from annotate.review.services import queue as review_queue
 from annotate.tracing.models import Assignment
 from annotate.tracing.services import finishing, queue
+from annotate.tracing.services.imported import add_imported
+from annotate.tracing.services.revisions import Content
 from mlcore import masks
 from tests import factories
 
@@ -141,3 +143,15 @@ def test_review_gets_disagreement_before_and_after_a_model_exists(study, tracer,
     run_jobs(queue="train")
     order = [(entry.frame, round(entry.doubt, 2)) for entry in review_queue.entries(study)]
     assert order == [(late, 1), (in_round, 0.33), (early, 0)]
+
+
+def test_imported_tracings_are_compared_after_their_import(
+    plant, retrain, run_jobs, django_capture_on_commit_callbacks
+):
+    retrain()
+    frame = plant("a")
+    with django_capture_on_commit_callbacks(execute=True):
+        add_imported(frame=frame, content=Content([factories.shape(frame, (10, 5, 20, 20))]))
+        assert not Job.objects.filter(title=services.COMPARE.title).exists()
+    run_jobs(queue="train")
+    assert Disagreement.objects.get().value == pytest.approx(1 / 3)
