@@ -60,7 +60,8 @@ def _sequence(files: list[Path]) -> dict[str, Any]:
     first, *following = (np.asarray(Image.open(file).convert("RGB")) for file in files)
     drawn, *truths = map(samples.true_mask, files)
     started = time.perf_counter()
-    tracked = tracking.track(first, [drawn], (0, 0, *drawn.shape[::-1]), ((picture, True) for picture in following))
+    crop = (0, 0, drawn.shape[1], drawn.shape[0])
+    tracked = tracking.track(first, [drawn], crop, ((picture, True) for picture in following))
     return _scores(drawn, [found for [found] in tracked], truths, started)
 
 
@@ -80,7 +81,7 @@ def _video(study: Study, tracer: User, seed: int) -> dict[str, Any]:
     assert propagation.job
     see_through(propagation.job, lambda *_: None)
     found = [
-        masks.decode(masks.union([shape["mask"] for shape in shapes], *drawn.shape), *drawn.shape)
+        masks.decode(masks.union([shape["mask"] for shape in shapes or []], *drawn.shape), *drawn.shape)
         for shapes in propagation.suggestions.order_by("frame__time_ms").values_list("shapes", flat=True)
     ]
     return _scores(drawn, found, truths, started)

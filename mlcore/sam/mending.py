@@ -75,29 +75,31 @@ def _loyal(candidates: Sequence[Scores], prior: Scores, placement: Placement, ne
     reach = int(np.sqrt(np.count_nonzero(drawn)) / 2) + 1
     if not drawn[max(0, y - reach) : y + reach + 1, max(0, x - reach) : x + reach + 1].any():
         return candidates[0]
-    likeness = [np.count_nonzero((each > 0) & drawn) / max(1, np.count_nonzero((each > 0) | drawn)) for each in usable]
+    likeness = [np.count_nonzero((each > 0) & drawn) / (np.count_nonzero((each > 0) | drawn) or 1) for each in usable]
     return next(each for each, like in zip(usable, likeness, strict=True) if like >= 0.7 * max(likeness))
 
 
 def _patches(wrong: NDArray[np.bool_], cells: list[tuple[int, int]]) -> NDArray[np.uint8]:
     """The patches of `wrong` at these cells. Two outlines always differ by slivers, which must not join patches."""
-    thick = cv2.morphologyEx(wrong.view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
+    thick: NDArray = cv2.morphologyEx(wrong.view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
     near = np.zeros_like(thick)
     for x, y in cells:
         cv2.circle(near, (x, y), 2, 1, -1)
-    count, labels = cv2.connectedComponents(thick | near, connectivity=4)
+    count, labels = _components(thick | near, 4)
     chosen = np.zeros(count, np.uint8)
     chosen[[labels[y, x] for x, y in cells]] = 1
     patches = chosen.take(labels)
     for _ in range(_REACH):
-        patches |= cv2.dilate(patches, _SQUARE) & wrong
+        patches[(cv2.dilate(patches, _SQUARE) > 0) & wrong] = 1
     return patches
 
 
 def _tidy(logits: Scores, placement: Placement, points: Sequence[Point]) -> Scores:
     """Logits without the upscaler's chequering, bent to obey each point, and rid of specks that SAM is unsure of."""
+    logits = logits.copy()
     # Blurring would wipe out a shape of a few cells.
-    logits = cv2.GaussianBlur(logits, (3, 3), 0.6) if np.count_nonzero(logits > 0) > 100 else logits.copy()
+    if np.count_nonzero(logits > 0) > 100:
+        cv2.GaussianBlur(logits, (3, 3), 0.6, dst=logits)
     cells = _cells(points, placement, len(logits))
     steps = np.arange(len(logits), dtype=np.float32)
     for (x, y), point in zip(cells, points, strict=True):
@@ -107,12 +109,16 @@ def _tidy(logits: Scores, placement: Placement, points: Sequence[Point]) -> Scor
             logits += sign * shortfall * down[:, None] * across
     for sign in (1, -1):
         signed = sign * logits
-        count, labels = cv2.connectedComponents((signed > 0).view(np.uint8))
+        count, labels = _components((signed > 0).view(np.uint8), 8)
         if count > 2:
             is_speck = np.ones(count, bool)
             is_speck[0] = is_speck[labels[signed >= min(_SURE, signed.max())]] = False
             np.negative(logits, out=logits, where=is_speck.take(labels))
     return logits
+
+
+def _components(cells: NDArray[np.uint8], connectivity: int) -> tuple[int, NDArray]:
+    return cv2.connectedComponents(cells, connectivity=connectivity)
 
 
 def _cells(points: Sequence[Point], placement: Placement, side: int) -> list[tuple[int, int]]:

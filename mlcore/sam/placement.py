@@ -70,13 +70,14 @@ class Placement:
         left, top, right, bottom = window
         across, down = len(scores) / self.extent[0], len(scores) / self.extent[1]
         x, y = (left - self.crop[0] + 0.5) * across - 0.5, (top - self.crop[1] + 0.5) * down - 0.5
-        return cv2.warpAffine(
+        columns: NDArray = cv2.warpAffine(
             np.ascontiguousarray(scores.T),
             np.array([[down, 0, y], [0, across, x]]),
             (bottom - top, right - left),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
-        ).T
+        )
+        return columns.T
 
     def _cut(self, values: NDArray, fill: float | tuple[float, ...]) -> NDArray:
         left, top, right, bottom = self.crop
