@@ -59,7 +59,10 @@ def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
         raise Refusal("There are no files to import.")
     found = find(tree.files, "" if is_alone else source.stem)
     for name, content in found.embedded.items():
-        tree.write(name, content())
+        try:
+            tree.write(name, content())
+        except Refusal as refusal:
+            tree.failures[name] = str(refusal)
     tables = {name: path for name, path in tree.files.items() if is_frames_table(name)}
     lab_sheets = {name: path for name, path in tree.files.items() if _is_exported_lab_sheet(name, tree)}
     spoken_for = found.claimed | tables.keys() | lab_sheets.keys()
@@ -73,6 +76,7 @@ def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
         raise Refusal(_why_unnamed(naming, has_table=bool(tables)))
     if named and naming.patient and naming.patient.lower() not in {entry.case.patient.lower() for entry in named}:
         raise Refusal(f"frames.csv gives every file to another patient than {naming.patient}. Name only one of them.")
+    _refuse_a_wrapper([entry for entry in named if entry.folder])
     remedy = "Put it in a patient's folder." if naming.patient_folders else "Give it one in frames.csv."
     cause = f"No patient is named for this file. {remedy}"
     unnamed = {entry.name: cause for entry in entries if not (entry.case.patient or entry.folder)}
@@ -136,6 +140,16 @@ def patient_folder(name: str) -> str:
     """The top-level folder of a file's name, or its zip's name."""
     folder, _, rest = name.partition("/")
     return folder[:-4] if is_zip(folder) else folder if rest else ""
+
+
+def _refuse_a_wrapper(entries: list[Entry]) -> None:
+    """One folder round all the patients' folders would make them one patient."""
+    inner = {patient_folder(entry.name.partition("/")[2]) for entry in entries} - {""}
+    if len({entry.folder for entry in entries}) == 1 and len(inner) > 1:
+        raise Refusal(
+            f"Everything lies in '{entries[0].folder}', which holds several folders. If those are the patients, import "
+            "that folder itself. If it is one patient, give their study code."
+        )
 
 
 def _why_unnamed(naming: Naming, *, has_table: bool) -> str:

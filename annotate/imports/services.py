@@ -76,7 +76,7 @@ def import_uploads(run: Run) -> Summary:
             carry_out(_plan_uploads(owner, scratch, run), owner, run.progress, by=run.job.started_by)
     uploads.delete_parts(owner.pk)
     owner.uploads.all().delete()
-    return owner.summary
+    return owner.summary or {}
 
 
 def _plan_uploads(owner: Import, scratch: Path, run: Run) -> Plan:

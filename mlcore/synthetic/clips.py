@@ -56,7 +56,8 @@ class Clip:
             clear = cv2.cvtColor(255 - nearer[..., 3], cv2.COLOR_GRAY2RGB)
             picture = cv2.add(cv2.multiply(picture, clear, scale=1 / 255), cv2.cvtColor(nearer, cv2.COLOR_RGBA2RGB))
             shapes += self._in_view(stone[1], camera)
-        return Scene(cv2.add(cv2.multiply(picture, self._lamp, scale=1 / 220), self._caption), shapes)
+        lit = cv2.add(cv2.multiply(picture, self._lamp, scale=1 / 220), self._caption)
+        return Scene(np.asarray(lit, np.uint8), shapes)
 
     @property
     def lab_report(self) -> str:
@@ -91,7 +92,7 @@ class Clip:
         x, y = self._offsets
         grain = np.random.default_rng(self.seed).standard_normal(self.field.shape, np.float32)
         brightness = (238 / (1 + 0.55 * (x**2 + y**2) ** 1.3) + 1.5 * grain) * self.field
-        return cv2.cvtColor(brightness.astype(np.uint8), cv2.COLOR_GRAY2RGB)
+        return np.dstack([brightness.astype(np.uint8)] * 3)
 
     @cached_property
     def _caption(self) -> Picture:
@@ -115,14 +116,15 @@ class Clip:
 
     def _camera(self, seconds: float, nearness: float) -> NDArray[np.float64]:
         """The affine map from a surface to the frame. Nearer things move further."""
-        rates, phases = np.random.default_rng(self.seed).uniform([[[0.5]], [[0]]], [[[1.3]], [[7]]], (2, 2, 4))
+        random = np.random.default_rng(self.seed)
+        rates, phases = random.uniform(0.5, 1.3, (2, 4)), random.uniform(0, 7, (2, 4))
         pan_x, pan_y, roll, zoom = np.sin(rates * seconds + phases).mean(axis=0)
         scale = self._diameter * _SURFACE_SPAN / self._side * (1.08 + 0.15 * zoom * nearness)
         middle = self._side / 2
         camera = cv2.getRotationMatrix2D((middle, middle), 28 * roll, scale)
         camera[:, 2] += np.array([self.width, self.height]) / 2 - middle
         camera[:, 2] += 0.13 * self._diameter * nearness * np.array([pan_x, pan_y])
-        return camera
+        return np.asarray(camera, np.float64)
 
     def _in_view(self, shapes: list[tuple[str, Picture]], camera: NDArray[np.float64]) -> list[tuple[str, Mask]]:
         size = (self.width, self.height)

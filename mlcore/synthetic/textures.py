@@ -1,6 +1,7 @@
 """Random patterns and lighting on a square canvas. A pattern depends on its generator, and not on the canvas's size."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 
 from mlcore.masks import Mask
 
-Field = NDArray[np.float32]
-"""One value a pixel, (side, side), or a colour, (side, side, 3)."""
+Field = NDArray[Any]
+"""Floats: one value a pixel, (side, side), or a colour, (side, side, 3)."""
 Colour = tuple[float, float, float]
 
 
@@ -24,7 +25,7 @@ class Layer:
 
 def noise(random: Generator, side: int, cells: int, octaves: int = 1) -> Field:
     """Smooth noise of about unit spread, `cells` bumps across, with finer octaves added."""
-    total = np.zeros((cells, cells), np.float32)
+    total: Field = np.zeros((cells, cells), np.float32)
     for octave in range(octaves):
         count = cells << octave
         total = cv2.resize(total, (count, count), interpolation=cv2.INTER_CUBIC)
@@ -39,7 +40,7 @@ def cells(random: Generator, side: int, across: int) -> tuple[Field, Field]:
     seeds[rows, columns] = 0
     distance, owner = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
     table = np.zeros((4, across**2 + 1), np.float32)
-    table[:, owner[rows, columns]] = [columns, rows, *random.standard_normal((2, across**2))]
+    table[:, owner[rows, columns].astype(int)] = [columns, rows, *random.standard_normal((2, across**2))]
     axis = np.arange(side, dtype=np.float32)
     facets = (axis - table[0][owner]) * table[2][owner] + (axis[:, None] - table[1][owner]) * table[3][owner]
     return distance * (across / side), facets * (across / side)

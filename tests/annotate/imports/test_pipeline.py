@@ -153,6 +153,11 @@ def test_folders_may_be_study_codes(run, study, pictures):
     assert owners(study) == {"K1/a.png": "K1", "K1/later/b.png": "K1", "K2.zip/a.png": "K2"}
 
 
+def test_one_folder_round_the_patients_is_not_taken_for_a_patient(run, pictures):
+    with pytest.raises(Refusal, match="Everything lies in 'all'"):
+        run(pictures("all/K1/a.png", "all/K2/a.png"), patient_folders="private")
+
+
 def test_private_folders_keep_their_new_codes_from_one_import_to_the_next(run, study, pictures):
     run(pictures("MRN 123/a.png", "MRN 456/a.png"), patient_folders="private")
     run(pictures("mrn 123/b.png", folder="next"), patient_folders="private")
