@@ -28,8 +28,8 @@ def noise(random: Generator, side: int, cells: int, octaves: int = 1) -> Field:
     total: Field = np.zeros((cells, cells), np.float32)
     for octave in range(octaves):
         count = cells << octave
-        total = cv2.resize(total, (count, count), interpolation=cv2.INTER_CUBIC)
-        total += random.standard_normal((count, count), np.float32) * 0.55**octave
+        coarser: Field = cv2.resize(total, (count, count), interpolation=cv2.INTER_CUBIC)
+        total = coarser + random.standard_normal((count, count), np.float32) * 0.55**octave
     return cv2.resize(total, (side, side), interpolation=cv2.INTER_CUBIC)
 
 
