@@ -46,7 +46,6 @@ class Imports(generics.ListAPIView[Import]):
     def post(self, request: Request, slug: str) -> Response:
         """Declare the files of an import. Send each to its `url` with tus, then start the import."""
         study = study_for(request, slug, Role.ADMIN)
-        uploads.discard_abandoned()
         declared = uploads.declare(study=study, by=visitor(request), **validated(DeclarationSerializer, request))
         return Response(ImportDetailSerializer(declared).data, status=201)
 
