@@ -101,9 +101,7 @@ def may_restore(tracing: Tracing, user: User, as_reviewer: bool) -> bool:
 def _make_head(tracing: Tracing, revision: Revision) -> None:
     if not tracing.is_open and revision.outcome == Revision.Outcome.TRACED and not revision.shapes.exists():
         raise Refusal('Nothing is traced in this version. Trace something, or mark the frame "nothing here".')
-    suggested = Shape.objects.filter(
-        revisions__tracing=tracing, origin__in=[Shape.Origin.MODEL, Shape.Origin.PROPAGATION]
-    )
+    suggested = Shape.objects.filter(revisions__tracing=tracing, origin__in=revisions.ANCHORING)
     tracing.head = revision
     tracing.scorable = tracing.scorable and not suggested.exists()
     tracing.save(update_fields=["head", "scorable"])

@@ -1,8 +1,9 @@
 import pytest
 
 from annotate.accounts.models import User
+from annotate.jobs.models import Job
 from annotate.labs.services import record_patient_result
-from annotate.learning.models import Snapshot
+from annotate.learning.models import ModelVersion, Snapshot
 from annotate.review.services import corrections, decisions
 from annotate.studies.models import Role
 from annotate.tracing.models import Tracing
@@ -63,6 +64,20 @@ def test_next_steps_follow_the_study_for_each_role(study, admin, steps):
     factories.frame(study)
     assert steps(admin) == ["Retrain the models", "Trace the next frame"]
     assert steps(factories.member(study)) == ["Practise", "Trace the next frame"]
+
+
+def test_the_overview_shows_jobs_and_scores_to_those_who_may_see_them(study, admin, tracer, client):
+    factories.frame(study)
+    Job.objects.create(study=study, title="Embedding", queue="media", done=3, total=7)
+    dice = {"value": 0.961, "low": 0.95, "high": 0.97, "patients": 9, "count": 40}
+    scores = {"validation": {}, "test": {"stone": {"dice": dice, "baseline_dice": {"value": 0.5}}}}
+    blank = {"settings": {}, "versions": {}, "seed": 0, "seconds": 0, "snapshot": Snapshot.objects.create(study=study)}
+    ModelVersion.objects.create(study=study, task="segmentation", number=1, live=True, scores=scores, **blank)
+    shown = ["(3 of 7)", "0.961</strong> (0.950 to 0.970) on 9 test patients; baseline 0.500"]
+    for user, expected in ((admin, shown), (tracer, [])):
+        client.force_login(user)
+        page = client.get(f"/studies/{study.slug}/").text
+        assert [text for text in shown if text in page] == expected
 
 
 def test_statistics(study, tracer, reviewer, client):
