@@ -9,6 +9,8 @@ from mlcore.composition import settings as composition
 from mlcore.errors import Refusal
 from mlcore.examples import Call, Outline, Shot, Sighting, Vector
 from mlcore.monitor import Monitor
+from mlcore.segmentation import settings as segmentation
+from mlcore.segmentation.uncertainty import Survey
 from mlcore.settings import Setting
 
 SEGMENTATION = "segmentation"
@@ -28,6 +30,16 @@ class Model(Protocol):
 
 class Segmenter(Model, Protocol):
     def predict(self, shot: Shot) -> Outline: ...
+
+    def survey(self, shot: Shot, passes: int = 0) -> Survey:
+        """`predict` with measures of doubt. Disagreement takes that many more passes, with dropout."""
+
+    def to_onnx(self) -> bytes:
+        """The whole model, from a picture to each label's chances."""
+
+    @property
+    def onnx_usage(self) -> str:
+        """A Markdown paragraph on the graph's input and output."""
 
 
 class Classifier(Model, Protocol):
@@ -77,6 +89,10 @@ class Recipe:
         return cast(Trainer, resolve_name(self.module))
 
 
+def _segmenter(name: str, title: str, module: str, settings: tuple[Setting, ...]) -> Recipe:
+    return Recipe(name, SEGMENTATION, title, f"mlcore.segmentation.{module}", settings)
+
+
 def _classifier(name: str, title: str, module: str, settings: tuple[Setting, ...]) -> Recipe:
     return Recipe(name, COMPOSITION, title, f"mlcore.composition.{module}", settings)
 
@@ -84,7 +100,10 @@ def _classifier(name: str, title: str, module: str, settings: tuple[Setting, ...
 RECIPES = {
     each.name: each
     for each in (
-        Recipe("fast", SEGMENTATION, "Small U-Net on SAM's features", "mlcore.segmentation.fast"),
+        _segmenter("fast", "Small U-Net on SAM's features", "fast", segmentation.FAST),
+        _segmenter("unet-resnet34", "U-Net on an ImageNet encoder", "unet", segmentation.UNET),
+        _segmenter("urosam", "UroSAM: a U-Net prompts SAM", "urosam", segmentation.UROSAM),
+        _segmenter("thorough", "Tuned encoders, for a GPU or overnight", "thorough", segmentation.THOROUGH),
         _classifier("dino-colour", "DINOv2 and colour of the stone's pixels", "dino_colour", composition.DINO_COLOUR),
         _classifier("svm", "SVM on handcrafted features", "shallow:SVM", composition.SVM),
         _classifier("adaboost", "AdaBoost on handcrafted features", "shallow:ADABOOST", composition.ADABOOST),

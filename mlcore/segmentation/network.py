@@ -6,7 +6,6 @@ from torch.nn import functional
 
 UPSCALE = 2
 """The output's side over the finest map's, so that a plaque narrower than one cell can be drawn."""
-_SLACK_WHEN_ABSENT = 1000
 
 
 def _block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -22,14 +21,14 @@ def _enlarged(small: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    """From batches of an embedding's three maps, channels first, to logits (batch, labels, S/2, S/2).
+    """From batches of an embedding's three maps, channels last, to logits (batch, labels, S/2, S/2).
 
     Channels thin out as the grid grows, so that each level costs about the same.
     """
 
-    def __init__(self, labels: int) -> None:
+    def __init__(self, labels: int, dropout: float, extra_channels: int = 0) -> None:
         super().__init__()
-        self.from_coarse = nn.Sequential(nn.Dropout2d(0.1), _block(256, 96, 1))
+        self.from_coarse = nn.Sequential(nn.Dropout2d(dropout), _block(256 + extra_channels, 96, 1))
         self.down = nn.Sequential(_block(96, 96, stride=2), _block(96, 96))
         self.bottom = nn.Sequential(_block(96, 96, stride=2), _block(96, 96), _block(96, 96))
         self.up = _block(96, 96)
@@ -42,6 +41,7 @@ class Network(nn.Module):
         self.coarse_head = nn.Conv2d(32, labels, 1)
 
     def forward(self, fine: Tensor, medium: Tensor, coarse: Tensor) -> Tensor:
+        fine, medium, coarse = (values.permute(0, 3, 1, 2).float() for values in (fine, medium, coarse))
         coarse = self.from_coarse(coarse)
         down = self.down(coarse)
         up = self.up(down + _enlarged(self.bottom(down)))
@@ -52,16 +52,3 @@ class Network(nn.Module):
         # The rough shape has its own short path, which is learnt in a few steps.
         rough = self.coarse_head(coarse).float().contiguous()
         return 3 * (detail + functional.interpolate(rough, detail.shape[-2:], mode="bilinear")) - 3
-
-
-def masked_loss(logits: Tensor, targets: Tensor, known: Tensor) -> Tensor:
-    """Cross-entropy plus soft Dice over the (batch, labels) pairs that are `known`.
-
-    Dice is taken per frame and label, which gives a plaque of 30 pixels the weight of a stone of 30,000.
-    """
-    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean((2, 3))
-    chances, traced = torch.sigmoid(logits), targets.sum((2, 3))
-    # On a frame without the label, the slack turns Dice into a penalty on false alarms.
-    slack = torch.where(traced > 0, 1, _SLACK_WHEN_ABSENT)
-    dice = (2 * (chances * targets).sum((2, 3)) + slack) / (chances.sum((2, 3)) + traced + slack)
-    return (entropy + 1 - dice)[known].mean()

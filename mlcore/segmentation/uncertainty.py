@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import entr
 
 from mlcore.examples import Outline
 
@@ -30,7 +29,8 @@ class Survey:
 
 def bits(chances: Chances) -> Chances:
     """Each chance's entropy."""
-    return ((entr(chances) + entr(1 - chances)) / np.log(2)).astype(np.float32).clip(0, 1)
+    both = np.stack([chances, 1 - chances]).clip(min=1e-12)
+    return (-both * np.log2(both)).sum(0).clip(0, 1)
 
 
 def doubt(chances: Chances) -> float:
