@@ -25,7 +25,7 @@ from annotate.tracing.services.imported import add_imported
 from annotate.tracing.services.revisions import Content
 from benchmarks import samples
 from benchmarks.editor_baseline import StockDecoder
-from benchmarks.editor_driver import Editor, Place
+from benchmarks.editor_driver import Editor
 from benchmarks.report import Report, at_least, at_most
 from benchmarks.server import chromium, serving
 from benchmarks.stages import stage
@@ -43,9 +43,13 @@ Truths = dict[int, Mask]
 _STOPWATCH = """(type) => {
   const [root, stage] = [".editor", "#stage"].map((selector) => document.querySelector(selector));
   const frame = root.dataset.frame;
-  window.lap = new Promise((done) => addEventListener(type, ({ timeStamp }) => {
+  const points = () => document.querySelectorAll(".marks .include").length;
+  const before = points();
+  const hasChanged = () => type === "keydown" ? root.dataset.frame !== frame : points() > before;
+  window.lap = new Promise((done, fail) => addEventListener(type, ({ timeStamp }) => {
+    setTimeout(() => fail(new Error("Nothing came of it. " + document.querySelector("#message").textContent)), 60000);
     const watch = new MutationObserver(() => {
-      if (stage.ariaBusy === "true" || (type === "keydown" && root.dataset.frame === frame)) return;
+      if (stage.ariaBusy === "true" || !hasChanged()) return;
       watch.disconnect();
       const afterPaint = new MessageChannel();
       afterPaint.port1.onmessage = () => done(performance.now() - timeStamp);
@@ -200,15 +204,12 @@ def _trace(editor: Editor, truths: Truths) -> list[float]:
     rows, columns = np.nonzero(truths[editor.frame or 0])
     for share, aiming in zip((0.5, 0.2, 0.8, 0.35, 0.65), AIMING_MS, strict=True):
         row = rows[int(share * len(rows))]
-        place: Place = (float(np.median(columns[rows == row])), float(row))
-        page.evaluate(_STOPWATCH, "pointerup")
-        editor.hover(place)
+        on_screen = editor.on_screen((float(np.median(columns[rows == row])), float(row)))
+        page.evaluate(_STOPWATCH, "pointerdown")
+        page.mouse.move(*on_screen)
         page.wait_for_timeout(aiming)
-        page.mouse.down()
-        page.mouse.up()
+        page.mouse.click(*on_screen)
         times.append(page.evaluate("lap"))
-    if page.locator(".marks .include").count() != len(times):
-        raise Refusal(f"A click gave no mask. {page.locator('#message').text_content()}")
     return times
 
 

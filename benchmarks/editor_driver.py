@@ -8,7 +8,7 @@ from playwright.sync_api import Page, expect
 
 Place = tuple[float, float]
 Button = Literal["left", "middle", "right"]
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 """A worker's first embedding includes loading SAM."""
 
 _ON_SCREEN = """([x, y]) => {

@@ -73,9 +73,9 @@ export class Page implements Surroundings {
     return this.isOpen && !this.isBusy;
   }
 
-  show({ task, picture }: Loaded, shapes: readonly ShapeJson[]): Workbench {
+  show({ task, picture, isClickable }: Loaded, shapes: readonly ShapeJson[]): Workbench {
     const label = task.labels.find(({ id }) => id === this.bench?.drawing.label.id);
-    this.bench?.close();
+    this.bench?.stopPreparing();
     this.task = task;
     const drawing = new Drawing(task.frame, task.labels, this.shapesOf(shapes), () => this.listener.edited());
     if (label) drawing.choose(label);
@@ -89,14 +89,15 @@ export class Page implements Surroundings {
     setShown(part("#nothing-open"), false);
     this.listener.opened(task);
     this.stage.show(picture, task.frame.crop);
-    bench.prepare(0);
+    if (isClickable) bench.stopPreparing();
+    else bench.prepare(0);
     this.refresh();
     return bench;
   }
 
   /** Say that no frame is left, or why none could be opened. */
   showNothing(failure?: Error): void {
-    this.bench?.close();
+    this.bench?.stopPreparing();
     this.task = this.bench = this.suggestions = undefined;
     delete this.root.dataset.frame;
     setText(part("#title"), "");

@@ -23,14 +23,28 @@ export interface Frame extends Size {
   readonly id: number;
 }
 
+let early: { key: string; answer: Promise<Mask[] | undefined> } | undefined;
+
 /** SAM's masks, best first, or nothing while it is still encoding the region. */
-export async function ask(frame: Frame, { clicks = [], mask, ...rest }: Question): Promise<Mask[] | undefined> {
-  const { status, body } = await request<{ masks: string[] }>("POST", `/api/frames/${frame.id}/clicks/`, {
-    ...rest,
-    points: clicks.slice(-MOST_POINTS).map(({ at, includes }) => [at.x, at.y, Number(includes)]),
-    mask: mask && !mask.isEmpty ? encode(mask) : undefined,
-  });
+export async function ask(frame: Frame, question: Question): Promise<Mask[] | undefined> {
+  if (early?.key === keyOf(frame, question)) {
+    const { answer } = early;
+    early = undefined;
+    return answer;
+  }
+  const { status, body } = await request<{ masks: string[] }>(
+    "POST",
+    `/api/frames/${frame.id}/clicks/`,
+    written(question),
+  );
   return status === 202 ? undefined : body.masks.map((counts) => decode(counts, frame));
+}
+
+/** Start on a question that is about to be asked. SAM answers in less time than a button stays down. */
+export function askEarly(frame: Frame, question: Question): void {
+  early = undefined;
+  const answer = ask(frame, question).catch(() => undefined);
+  early = { key: keyOf(frame, question), answer };
 }
 
 /** Ask until SAM is ready. Gives nothing once the answer is no longer wanted. */
@@ -43,4 +57,11 @@ export async function insist(frame: Frame, question: Question, isWanted: () => b
     await pause(ASK_AGAIN_MS);
   }
   return undefined;
+}
+
+const keyOf = (frame: Frame, question: Question): string => JSON.stringify([frame.id, written(question)]);
+
+function written({ clicks = [], box, mask, region, most }: Question): object {
+  const points = clicks.slice(-MOST_POINTS).map(({ at, includes }) => [at.x, at.y, Number(includes)]);
+  return { points, box, mask: mask && !mask.isEmpty ? encode(mask) : undefined, region, most };
 }

@@ -56,6 +56,8 @@ export interface Task {
 export interface Loaded {
   readonly task: Task;
   readonly picture: ImageBitmap;
+  /** SAM has said that it can answer clicks on it. */
+  isClickable?: boolean;
 }
 
 export async function load(task: Task): Promise<Loaded> {

@@ -170,18 +170,18 @@ export class Workbench implements Desk {
 
   /** Have SAM encode the view before a click needs it. */
   prepare(delay = PREPARE_AFTER_MS): void {
-    this.close();
+    this.stopPreparing();
     if (this.settings.tool !== "clicks" || !this.isOpen) return;
     const timer = window.setTimeout(async () => {
       // A click says why SAM cannot answer.
       await insist(this.frame, { region: this.view.visible }, () => this.#preparing === timer).catch(() => undefined);
-      if (this.#preparing === timer) this.close();
+      if (this.#preparing === timer) this.stopPreparing();
       this.refresh();
     }, delay);
     this.#preparing = timer;
   }
 
-  close(): void {
+  stopPreparing(): void {
     clearTimeout(this.#preparing);
     this.#preparing = undefined;
   }

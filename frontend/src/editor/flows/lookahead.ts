@@ -19,7 +19,7 @@ export class Lookahead {
     this.#coming ??= this.#lease([openFrame]).then(
       (loaded) => {
         this.#held = loaded;
-        if (loaded) insist(loaded.task.frame, {}, () => this.#held === loaded).catch(() => {});
+        if (loaded) this.#prepare(loaded).catch(() => {});
         return loaded;
       },
       () => undefined,
@@ -41,6 +41,10 @@ export class Lookahead {
   giveBack(): void {
     if (this.tracing) tell(`/api/tracings/${this.tracing}/release/`);
     this.#coming = this.#held = undefined;
+  }
+
+  async #prepare(loaded: Loaded): Promise<void> {
+    loaded.isClickable = (await insist(loaded.task.frame, {}, () => this.#held === loaded)) !== undefined;
   }
 
   async #lease(besides: number[]): Promise<Loaded | undefined> {

@@ -86,7 +86,8 @@ export class ShapeList {
     const button = (selector: string) => part<HTMLButtonElement>(selector, element);
 
     element.style.setProperty("--label", label.colour);
-    setText(part(".name", element), shape.view ? `${name} · ${shape.view}` : name);
+    setText(part(".name", element), name);
+    setText(part(".view", element), isSelected ? "" : shape.view);
     setText(part(".area", element), `${shape.mask.area.toLocaleString()} px`);
     for (const [selector, isOn, icon] of [
       [".hide", isHidden, isHidden ? "#unseen" : "#shown"],

@@ -1,6 +1,6 @@
 import { type Box, boxAround, distance, type FramePoint, holds, isEmpty, shared, wholeFrame } from "../geometry";
 import type { Mask } from "../masks/mask";
-import { ask } from "../sam";
+import { ask, askEarly, type Question } from "../sam";
 import type { Click } from "../shapes";
 import type { Prompter } from "./prompter";
 import { type Desk, type Mark, REACH, type Tool } from "./tool";
@@ -36,7 +36,8 @@ export class Clicks implements Tool {
 
   press(at: FramePoint, takesAway: boolean): void {
     this.hover(undefined, false);
-    this.#pressed = { at, includes: !takesAway };
+    const click = (this.#pressed = { at, includes: !takesAway });
+    if (this.#wouldAsk(click) && !this.prompter.isBusy) askEarly(this.desk.frame, this.#question(click));
   }
 
   drag(path: readonly FramePoint[]): void {
@@ -58,9 +59,8 @@ export class Clicks implements Tool {
   }
 
   hover(at: FramePoint | undefined, takesAway: boolean): void {
-    const { frame, settings, drawing } = this.desk;
-    const wouldAsk = at && holds(wholeFrame(frame), at) && !this.#markedNear(at) && (!takesAway || drawing.current);
-    this.#hovering = wouldAsk && settings.preview ? { at, includes: !takesAway } : undefined;
+    const click = at && { at, includes: !takesAway };
+    this.#hovering = click && this.desk.settings.preview && this.#wouldAsk(click) ? click : undefined;
     clearTimeout(this.#timer);
     if (this.#hovering) this.#timer = window.setTimeout(() => void this.#askForPreview(), PREVIEW_AFTER_MS);
     else this.#preview = undefined;
@@ -75,20 +75,33 @@ export class Clicks implements Tool {
 
   /** One at a time, and never while a click waits. */
   async #askForPreview(): Promise<void> {
-    const { drawing, frame, view } = this.desk;
+    const { drawing, frame } = this.desk;
     const [click, current] = [this.#hovering, drawing.current];
     if (!click || this.#isPreviewing || this.prompter.isBusy) return;
     this.#isPreviewing = true;
-    const clicks = [...this.prompter.clicks, click];
-    const question = { clicks, box: current?.prompt?.box, mask: current?.mask, region: view.visible, most: 1 };
     // A click says why SAM cannot answer; a preview just stays away.
-    const [mask] = (await ask(frame, question).catch(() => undefined)) ?? [];
+    const [mask] = (await ask(frame, { ...this.#question(click), most: 1 }).catch(() => undefined)) ?? [];
     this.#isPreviewing = false;
     if (!this.#hovering) return;
     const shape = current ?? drawing.blank("click");
     this.#preview = mask && { mask: this.desk.reshaped(shape, mask).mask, mends: current?.mask };
     this.desk.refresh();
     if (this.#hovering !== click) await this.#askForPreview();
+  }
+
+  #wouldAsk({ at, includes }: Click): boolean {
+    const { frame, drawing } = this.desk;
+    return holds(wholeFrame(frame), at) && !this.#markedNear(at) && (includes || drawing.current !== undefined);
+  }
+
+  #question(click: Click): Question {
+    const { current } = this.desk.drawing;
+    return {
+      clicks: [...this.prompter.clicks, click],
+      box: current?.prompt?.box,
+      mask: current?.mask,
+      region: this.desk.view.visible,
+    };
   }
 
   #markedNear(at: FramePoint): Click | undefined {
