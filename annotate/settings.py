@@ -112,10 +112,8 @@ TIME_ZONE = env.str("LITHOTRACE_TIME_ZONE", default="UTC")
 DATE_FORMAT = "j M Y"
 
 AUTH_USER_MODEL = "accounts.User"
-AUTHENTICATION_BACKENDS = [
-    "django.contrib.auth.backends.ModelBackend",
-    "allauth.account.auth_backends.AuthenticationBackend",
-]
+AUTHENTICATION_BACKENDS = ["annotate.accounts.sessions.Backend"]
+SESSION_ENGINE = "annotate.accounts.sessions"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},

@@ -67,11 +67,13 @@ def run(data: Path | None, full: bool) -> Report:
     count = 40 if full else 8
     study, tracer = samples.study_with_tracer()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = data or synthetic.write_dataset(Path(scratch, "set"), 2 * count, 1, width=1920, height=1080)
+        folder = data or synthetic.write_dataset(Path(scratch, "set"), 4 * count, 1, width=1920, height=1080)
         firsts = [files[0] for files in samples.held_back(folder)]
         files = [file for file in firsts if samples.true_mask(file).any()]
-        files = files[:: max(1, len(files) // count)][:count]
+        files = files[:: max(1, len(files) // (2 * count))][: 2 * count]
         cases = [(samples.import_file(study, file)[0], samples.true_mask(file)) for file in files]
+    # The web process keeps embeddings in memory, so frames that are timed from nothing must be new to it.
+    cases, unseen = cases[0::2], cases[1::2]
     stock = SamPredictor(networks.original_sam(variants.variant("sam-vit-b")))
     with serving() as server:
         _finish_embedding(study)
@@ -81,13 +83,12 @@ def run(data: Path | None, full: bool) -> Report:
         started = time.perf_counter()
         services.embed_ahead(study)
         _finish_embedding(study)
-        ahead = (time.perf_counter() - started) / len(cases)
+        ahead = (time.perf_counter() - started) / study.frames.count()
         zoom = _zooms(client, cases[0][0])
-        # The zooms pushed the frames out of the web process's memory, so each is now embedded on demand.
         services.drop_embeddings(study.frames.all())
         pairs = [
             stage(f"frame {index}", partial(_compare, client, stock, *case))
-            for index, case in enumerate(tqdm(cases, desc="Beside ViT-B"))
+            for index, case in enumerate(tqdm(unseen, desc="Beside ViT-B"))
         ]
         megabytes = _web_megabytes(server)
 
@@ -100,7 +101,7 @@ def run(data: Path | None, full: bool) -> Report:
             at_most("web process (MB)", megabytes, 500),
         ],
         {
-            "frames": f"{len(cases)} {'given' if data else 'generated'}, {cases[0][0].width} x {cases[0][0].height}",
+            "frames": f"{len(unseen)} {'given' if data else 'generated'}, {cases[0][0].width} x {cases[0][0].height}",
             "frame embedded ahead of need (ms)": ahead * 1000,
             "zoomed region made clickable (ms)": zoom * 1000,
             "first click on a queued frame that the editor opened (ms)": queued["first"] * 1000,

@@ -31,7 +31,7 @@ class Server:
 
     def cookies(self, user: User) -> dict[str, str]:
         client = Client()
-        client.force_login(user, backend=settings.AUTHENTICATION_BACKENDS[-1])
+        client.force_login(user)
         session = client.cookies[settings.SESSION_COOKIE_NAME]
         return {session.key: session.value, settings.CSRF_COOKIE_NAME: _CSRF}
 

@@ -30,7 +30,7 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     if request.method == "POST" and (form is None or form.is_valid()):
         user = form.save(commit=False) if form else visitor(request)
         services.accept(invitation=invitation, user=user)
-        login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+        login(request, user)
         return redirect(invitation.study or "home")
     return render(request, "accounts/join.html", {"form": form, "invitation": invitation})
 

@@ -12,7 +12,7 @@ from tests import factories
 
 @pytest.fixture
 def post(client, tracer):
-    client.force_login(tracer, backend="django.contrib.auth.backends.ModelBackend")
+    client.force_login(tracer)
     return lambda frame, **body: client.post(f"/api/frames/{frame.pk}/clicks/", body, "application/json")
 
 
@@ -107,7 +107,7 @@ def test_only_members_reach_only_released_frames(study, tracer, client, path):
 
     frame = factories.frame(study)
     assert status(frame) == 401
-    client.force_login(tracer, backend="django.contrib.auth.backends.ModelBackend")
+    client.force_login(tracer)
     assert status(frame) in (200, 202, 400)
     assert status(factories.frame(study, confirmed=False)) == 404
     assert status(factories.frame(factories.study())) == 404

@@ -9,12 +9,11 @@ from mlcore import masks, synthetic
 from tests import factories
 
 CLIP = synthetic.Clip(4, "uric acid")
-BACKEND = "django.contrib.auth.backends.ModelBackend"
 
 
 @pytest.fixture
 def frames(study, tmp_path, client, tracer):
-    client.force_login(tracer, backend=BACKEND)
+    client.force_login(tracer)
     recording = import_file(study, synthetic.write_video(tmp_path / "clip.mp4", CLIP, seconds=2.5))[0].recording
     kept = [add_frame(recording=recording, time_ms=time) for time in (0, 1000, 2000)]
     recording.frames.exclude(pk__in=[frame.pk for frame in kept]).delete()
@@ -48,7 +47,7 @@ def test_shapes_follow_the_stone_both_ways_as_private_suggestions(frames, client
 
     assert client.delete(f"/api/frames/{before.pk}/suggestions/").status_code == 204
     assert suggested(client, before)["shapes"] == []
-    client.force_login(reviewer, backend=BACKEND)
+    client.force_login(reviewer)
     assert suggested(client, after)["shapes"] == []
 
 
