@@ -61,6 +61,18 @@ class TracedFrame:
     masks: Mapping[int, str]
     """Counts for each label that was fully traced, empty masks included. A label that is absent is unknown."""
     patient: int
+    shapes: Sequence[tuple[int, str]] = ()
+    """Each separate object's label and counts."""
+
+
+@dataclass(frozen=True)
+class TracedShape:
+    """One object, as a tracer clicks it."""
+
+    shot: Shot
+    label: int
+    counts: str
+    patient: int
 
 
 class Sighting(NamedTuple):

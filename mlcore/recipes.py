@@ -15,6 +15,7 @@ from mlcore.settings import Setting
 
 SEGMENTATION = "segmentation"
 COMPOSITION = "composition"
+CLICKS = "clicks"
 
 Progress = Callable[[int, int], None]
 """Called with the work done and its total. It may raise, to stop the training."""

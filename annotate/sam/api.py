@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, OuterRef, Subquery
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import api_view
@@ -12,6 +12,7 @@ from annotate.sam import cache, clicks, services
 from annotate.sam.models import Suggestion
 from annotate.studies.access import fetch, visitor
 from annotate.studies.models import Role
+from annotate.tracing.models import Tracing
 from annotate.tracing.serializers import ShapeSerializer
 from annotate.web.api import validated
 from mlcore import masks
@@ -59,6 +60,9 @@ class ClicksSerializer(serializers.Serializer[Any]):
     mask = serializers.CharField(
         allow_null=True, default=None, help_text="The shape as it stands. It changes only near the points."
     )
+    label = serializers.IntegerField(
+        allow_null=True, default=None, help_text="The shape's label. Without it, SAM's stock decoder answers."
+    )
     region = BoxField(allow_null=True, default=None, help_text="The part of the frame that is on screen.")
     most = serializers.IntegerField(min_value=1, max_value=3, default=3, help_text="How many alternatives to give.")
 
@@ -93,13 +97,17 @@ def click(request: Request, pk: int) -> Response:
     202 means that a worker is embedding it: send the same again in a moment.
     """
     frames = Frame.objects.released().only("study", "width", "height", "pixel_hash", "crop")
-    frame: Any = fetch(request, frames.annotate(encoder=F("study__encoder")), Role.TRACER, pk=pk)
+    own = Tracing.objects.filter(frame=OuterRef("pk"), tracer=visitor(request), state__in=Tracing.OPEN_STATES)
+    pinned = Subquery(own.filter(decoder__encoder=OuterRef("study__encoder")).values("decoder"))
+    frame: Any = fetch(request, frames.annotate(encoder=F("study__encoder"), tuned=pinned), Role.TRACER, pk=pk)
     given, size = validated(ClicksSerializer, request), (frame.height, frame.width)
     key = cache.key_of(frame, frame.encoder)
     if given["region"]:
         key = key._replace(crop=tile(key.crop, given["region"]))
-    prompt = Prompt(given["points"], given["box"], given["mask"] and masks.decode(given["mask"], *size))
-    found = clicks.answer(study_id=frame.study_id, key=key, size=size, prompt=prompt, most=given["most"])
+    # Tuning sees only whole fields.
+    tuned = frame.tuned if key.crop == tuple(frame.crop) else None
+    prompt = Prompt(given["points"], given["box"], given["mask"] and masks.decode(given["mask"], *size), given["label"])
+    found = clicks.answer(study_id=frame.study_id, key=key, size=size, prompt=prompt, most=given["most"], tuned=tuned)
     return Response({"masks": found or [], "region": key.crop}, status=202 if found is None else 200)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from django.core.files.storage import default_storage
 from django.db import Error, connection
 
+from annotate.learning.models import ModelVersion
 from annotate.sam import cache, services
 from annotate.sam.models import DecoderGraph
 from mlcore import masks
@@ -23,13 +24,22 @@ class _Absent(Exception):
     """Raised instead of returning None, which `lru_cache` would remember."""
 
 
-def answer(*, study_id: int, key: cache.Key, size: tuple[int, int], prompt: Prompt, most: int) -> list[str] | None:
-    """Up to `most` different masks, best first. None means that a worker has been asked to embed the frame or tile."""
+def answer(
+    *, study_id: int, key: cache.Key, size: tuple[int, int], prompt: Prompt, most: int, tuned: int | None
+) -> list[str] | None:
+    """Up to `most` different masks, best first. None means that a worker has been asked to embed the frame or tile.
+
+    `tuned` is the id of the model version that answers for the labels that it helps with.
+    """
     try:
         embedding, decoder = _embedding(key), _decoder(key.encoder)
     except _Absent:
         services.ask_to_prepare(study_id, key)
         return None
+    if tuned:
+        # Loaded even when there is no prompt, so that the first click does not wait for it.
+        tuned_decoder, helps = _tuned(tuned)
+        decoder = tuned_decoder if prompt.label in helps else decoder
     if not prompt.points and not prompt.box:
         return []
     found = decoder.masks(embedding, Placement(variant(key.encoder), key.crop), prompt, size)
@@ -57,6 +67,17 @@ def _decoder(name: str) -> Decoder:
             decoder = Decoder(file.read())
     except (DecoderGraph.DoesNotExist, FileNotFoundError):
         raise _Absent from None
+    return _warmed(decoder, name)
+
+
+@lru_cache(maxsize=4)
+def _tuned(pk: int) -> tuple[Decoder, list[int]]:
+    version = ModelVersion.objects.get(pk=pk)
+    with version.weights.open("rb") as file:
+        return _warmed(Decoder(file.read(), version.settings["labels"]), version.encoder), version.settings["helps"]
+
+
+def _warmed(decoder: Decoder, name: str) -> Decoder:
     # The runtime plans and allocates during its first runs.
     prompt = Prompt([Point(1, 1, True)], mask=np.ones((8, 8), bool))
     for _ in range(2):

@@ -80,6 +80,8 @@ class Tracing(models.Model):
         """Another tracing of the frame was approved instead."""
         PRACTISED = "practised"
 
+    OPEN_STATES = (State.DRAFT, State.SKIPPED, State.RETURNED)
+
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="tracings")
     frame = models.ForeignKey(Frame, models.CASCADE, related_name="tracings")
     tracer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="tracings")
@@ -89,6 +91,8 @@ class Tracing(models.Model):
     head = models.OneToOneField("Revision", models.RESTRICT, null=True, related_name="head_of")
     prefill = models.JSONField(default=list)
     """The model's shapes that the tracer was shown."""
+    decoder = models.ForeignKey("learning.ModelVersion", models.SET_NULL, null=True, related_name="+")
+    """The tuned click decoder that was live when the frame was handed out. None is SAM's stock one."""
     scorable = models.BooleanField(default=False)
     """Imported, or drawn at random and traced with no help from a model. Only these tracings score models."""
     blind = models.BooleanField(default=False)
@@ -112,7 +116,7 @@ class Tracing(models.Model):
     @property
     def is_open(self) -> bool:
         """Whether its tracer may still change it."""
-        return self.state in (Tracing.State.DRAFT, Tracing.State.SKIPPED, Tracing.State.RETURNED)
+        return self.state in Tracing.OPEN_STATES
 
 
 class Revision(models.Model):

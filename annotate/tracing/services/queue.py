@@ -10,9 +10,11 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.cases.models import Frame
+from annotate.learning.models import ModelVersion
 from annotate.studies.models import Membership, Role, Study
 from annotate.tracing.models import Assignment, Tracing
 from annotate.tracing.services.status import lock, refresh_status
+from mlcore import recipes
 from mlcore.errors import Refusal
 
 LEASE = timedelta(minutes=20)
@@ -124,6 +126,7 @@ def _free_for(tracer: User) -> QuerySet[Assignment]:
 
 
 def _hold(assignment: Assignment, tracer: User) -> Tracing:
+    was_held = assignment.holder_id == tracer.pk
     assignment.holder, assignment.held_until = tracer, timezone.now() + LEASE
     assignment.save(update_fields=["holder", "held_until"])
     tracing, _ = Tracing.objects.get_or_create(
@@ -131,9 +134,14 @@ def _hold(assignment: Assignment, tracer: User) -> Tracing:
     )
     tracing.state = Tracing.State.DRAFT
     if tracing.head_id is None:
-        # A pre-fill that was once shown still anchors the tracer.
+        # A pre-fill or a tuned preview that was once shown still anchors the tracer.
         tracing.prefill = assignment.prefill or tracing.prefill
-        tracing.scorable = assignment.at_random and not tracing.prefill
-        tracing.blind = assignment.blind and not tracing.prefill
+        is_unaided = not tracing.prefill and not tracing.decoder_id
+        tracing.scorable = assignment.at_random and is_unaided
+        tracing.blind = assignment.blind and is_unaided
+        if not (was_held or tracing.scorable or tracing.blind):
+            tracing.decoder = ModelVersion.objects.filter(
+                study=tracing.study_id, task=recipes.CLICKS, live=True
+            ).first()
     tracing.save()
     return tracing

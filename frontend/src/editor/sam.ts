@@ -14,6 +14,8 @@ export interface Question {
   readonly box?: Box;
   /** The shape to mend. */
   readonly mask?: Mask;
+  /** The id of the shape's label, which a tuned decoder takes into account. */
+  readonly label?: number;
   /** The part of the frame on show: when that is small, SAM looks at it alone. */
   readonly region?: Box;
   readonly most?: number;
@@ -61,7 +63,7 @@ export async function insist(frame: Frame, question: Question, isWanted: () => b
 
 const keyOf = (frame: Frame, question: Question): string => JSON.stringify([frame.id, written(question)]);
 
-function written({ clicks = [], box, mask, region, most }: Question): object {
+function written({ clicks = [], box, mask, label, region, most }: Question): object {
   const points = clicks.slice(-MOST_POINTS).map(({ at, includes }) => [at.x, at.y, Number(includes)]);
-  return { points, box, mask: mask && !mask.isEmpty ? encode(mask) : undefined, region, most };
+  return { points, box, mask: mask && !mask.isEmpty ? encode(mask) : undefined, label, region, most };
 }

@@ -95,11 +95,12 @@ export class Clicks implements Tool {
   }
 
   #question(click: Click): Question {
-    const { current } = this.desk.drawing;
+    const { current, label } = this.desk.drawing;
     return {
       clicks: [...this.prompter.clicks, click],
       box: current?.prompt?.box,
       mask: current?.mask,
+      label: current?.label ?? label.id,
       region: this.desk.view.visible,
     };
   }

@@ -118,7 +118,7 @@ export class Prompter {
     const { clicks, box } = prompt;
     if (!clicks.length && !box) return drawing.put({ ...shape, mask: prompt.start, prompt: undefined });
 
-    const masks = await insist(frame, { clicks, box, mask: mends, region }, isWanted);
+    const masks = await insist(frame, { clicks, box, mask: mends, label: shape.label, region }, isWanted);
     if (!masks?.[0]) return;
     // Another tool got there first: ask again, so that its edit is kept.
     if (drawing.find(target.number) !== found) return this.#answer(target, region, step, isWanted);
