@@ -82,7 +82,7 @@ def write(
     """Check and store a revision, without making it the head. The caller holds the frame's lock."""
     labels = set(Label.objects.filter(study=frame.study_id).values_list("pk", flat=True))
     complete = labels if content.complete_labels is None else set(content.complete_labels)
-    wanted = [_UNSTATED | shape for shape in content.shapes]
+    wanted: list[ShapeData] = [_UNSTATED | shape for shape in content.shapes]
     _check(content, wanted, labels, complete)
 
     earlier = {shape.number: shape for shape in Shape.objects.filter(revisions=base)} if base else {}
