@@ -23,6 +23,7 @@ class StoredShot:
         self.frame, self.width, self.height = frame, frame.width, frame.height
         self.crop: Box = tuple(frame.crop)
         self.variant = variants.variant(encoder_name)
+        self._vectors: dict[str, Vector] = {}
 
     def pixels(self) -> Picture:
         return self.frame.pixels()
@@ -31,6 +32,12 @@ class StoredShot:
         return embeddings.embedding_of(self.frame, self.variant.name)
 
     def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
+        """Read once, since a search or a cross-validation asks again for every fit."""
+        if key not in self._vectors:
+            self._vectors[key] = self._stored(key, compute)
+        return self._vectors[key]
+
+    def _stored(self, key: str, compute: Callable[[], Vector]) -> Vector:
         kept = StoneVector.objects.filter(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash).first()
         if kept:
             return np.frombuffer(kept.values, np.float32)
