@@ -63,6 +63,7 @@ class TracedFrame:
     patient: int
     shapes: Sequence[tuple[int, str]] = ()
     """Each separate object's label and counts."""
+    scope: str = ""
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,15 @@ class Recipe:
     def trainer(self) -> Trainer:
         return cast(Trainer, resolve_name(self.module))
 
+    @property
+    def can_be_folded(self) -> bool:
+        """A click decoder is judged only against SAM's own."""
+        return self.task != CLICKS
+
+    def searched(self, fixed: Mapping[str, object]) -> list[Setting]:
+        """What a search varies when these settings were given."""
+        return [setting for setting in self.settings if setting.searched and setting.name not in fixed]
+
 
 def _segmenter(name: str, title: str, module: str, settings: tuple[Setting, ...]) -> Recipe:
     return Recipe(name, SEGMENTATION, title, f"mlcore.segmentation.{module}", settings)

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_save
 
 
 class LearningConfig(AppConfig):
@@ -6,8 +7,9 @@ class LearningConfig(AppConfig):
 
     def ready(self) -> None:
         from annotate.cases.services.merging import merging
-        from annotate.learning import services
+        from annotate.learning import policies, services
         from annotate.tracing.services.finishing import submitted
 
         submitted.connect(services.after_submission)
         merging.connect(services.before_merge)
+        post_save.connect(policies.after_review, sender="review.Review")

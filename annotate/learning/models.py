@@ -7,7 +7,9 @@ from django.urls import reverse
 
 from annotate.cases.models import Frame, Patient
 from annotate.labs.models import LabResult
+from annotate.learning import results
 from mlcore import recipes
+from mlcore.masks import dice
 
 
 class Snapshot(models.Model):
@@ -16,6 +18,8 @@ class Snapshot(models.Model):
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="snapshots")
     class_grouping = models.CharField(max_length=20)
     class_threshold = models.PositiveSmallIntegerField(null=True)
+    approved = models.PositiveIntegerField(default=0)
+    """The labels spent: how many frames were approved, whether or not it had room for them all."""
     created_at = models.DateTimeField(auto_now_add=True)
 
 
@@ -51,6 +55,7 @@ class ModelVersion(models.Model):
     class Task(models.TextChoices):
         SEGMENTATION = recipes.SEGMENTATION, "Segmenter"
         COMPOSITION = recipes.COMPOSITION, "Classifier"
+        CLICKS = recipes.CLICKS, "Click decoder"
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="models")
     task = models.CharField(max_length=12, choices=Task)
@@ -64,12 +69,16 @@ class ModelVersion(models.Model):
     """Of the software that trained it."""
     weights = models.FileField(max_length=200)
     scores = models.JSONField()
-    """By split. A segmenter has a `LabelScore` for each label's name, and a classifier one `ClassScore`."""
+    """By split, in the form that the task's module in `results` reads."""
     scores_voided = models.BooleanField(default=False)
     """A merge showed that a scored patient had also trained or gated it, so that split's scores were removed."""
     verdict = models.TextField()
     """Why it did or did not go live when it was trained."""
     live = models.BooleanField(default=False)
+    has_been_live = models.BooleanField(default=False)
+    package = models.FileField(max_length=200, blank=True)
+    """Its ONNX graph and model card as a zip, once somebody has asked for them."""
+    run = models.ForeignKey("TrainingRun", models.SET_NULL, null=True, related_name="models")
     seconds = models.FloatField()
     trained_by = models.ForeignKey("accounts.User", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -90,18 +99,9 @@ class ModelVersion(models.Model):
         return reverse("model", args=[self.study.slug, self.pk])
 
     def main_scores(self, split: str) -> list[dict[str, Any]]:
-        """Dice for each label or accuracy, as estimates with a title and a baseline. Empty with too few patients."""
-        if not (scores := self.scores[split]):
-            return []
-        if self.task == recipes.SEGMENTATION:
-            rows = [(f"{name} Dice", each["dice"], each["baseline_dice"]) for name, each in scores.items()]
-        else:
-            rows = [("accuracy", scores["accuracy"], scores["scope_only"] or scores["commonest_class"])]
-        return [
-            {"title": title, "split": split, **found, "baseline": baseline and baseline["value"]}
-            for title, found, baseline in sorted(rows, key=lambda row: -row[1]["count"] if row[1] else 0)
-            if found
-        ]
+        """Estimates such as each label's Dice, with a title and a baseline. Empty with too few patients."""
+        scores = self.scores[split]
+        return [row | {"split": split} for row in results.of(self.task).headlines(scores)] if scores else []
 
     @property
     def validation_scores(self) -> list[dict[str, Any]]:
@@ -115,6 +115,66 @@ class ModelVersion(models.Model):
     @property
     def headline(self) -> dict[str, Any] | None:
         return next(iter(self.reported_scores), None)
+
+
+class FrameScore(models.Model):
+    """How a segmenter did on one validation frame."""
+
+    model = models.ForeignKey(ModelVersion, models.CASCADE, related_name="+", db_index=False)
+    frame = models.ForeignKey(Frame, models.CASCADE, related_name="+")
+    revision = models.ForeignKey("tracing.Revision", models.CASCADE, related_name="+")
+    overlaps = models.JSONField()
+    """By label id: the pixels traced, predicted, and both."""
+    masks = models.JSONField(null=True)
+    """Its answer, kept for the worst frames only."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["model", "revision"], name="one_frame_score")]
+
+    @property
+    def worst_dice(self) -> float:
+        return min((dice(*pixels) for pixels in self.overlaps.values()), default=1)
+
+
+class TrainingRun(models.Model):
+    """What a retrain, a cross-validation or a search has found so far. Its job holds the request and the state."""
+
+    job = models.OneToOneField("jobs.Job", models.CASCADE, primary_key=True, related_name="training_run")
+    is_automatic = models.BooleanField(default=False)
+    curves = models.JSONField(default=list)
+    """Pairs of a name and its points, each [step, loss]."""
+    trials = models.JSONField(default=list)
+    """Each has its `settings`, the mean of each of its `folds`, and a pooled `score` or a `failure`."""
+    baselines = models.JSONField(default=dict)
+    """Their scores on the same folds, by title."""
+
+    frames = models.ManyToManyField(Frame, related_name="training_runs")
+    """Kept until the study's next run, so that the cache holds on to the embeddings which that run will need."""
+    fingerprint = models.CharField(max_length=64, blank=True)
+    """Of the labels that the checkpoints, marks and trials came from."""
+    checkpoints = models.JSONField(default=dict)
+    marks = models.JSONField(default=list)
+    """For each finished fold of the trial under way."""
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.job.study.slug, self.pk])
+
+    @property
+    def best_trial(self) -> dict[str, Any] | None:
+        """The earliest of equals, so that the defaults win a tie."""
+        return max(
+            (each for each in self.trials if each["score"]), key=lambda each: each["score"]["value"], default=None
+        )
+
+
+class TrainingPolicy(models.Model):
+    study = models.OneToOneField("studies.Study", models.CASCADE, primary_key=True, related_name="+")
+    every = models.PositiveIntegerField(default=0)
+    """A retrain starts by itself after this many approvals; never, if 0."""
+    approvals = models.PositiveIntegerField(default=0)
+    """Since the last retrain began."""
+    recipes = models.JSONField(default=dict)
+    """By task: a recipe's name and settings, which a retrain uses in place of the usual."""
 
 
 class Prediction(models.Model):

@@ -1,34 +1,92 @@
 """What pages, the API and commands ask of the models. The work itself runs in jobs, which load torch."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from django.db import transaction
 from django.db.models import Exists, OuterRef
+from django.dispatch import Signal
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases.models import Patient, Recording
 from annotate.jobs.models import Job
 from annotate.jobs.services import JobKind, enqueue
-from annotate.learning.models import Disagreement, ModelVersion, Prediction, SnapshotFrame
+from annotate.learning.models import Disagreement, ModelVersion, Prediction, SnapshotFrame, TrainingRun
 from annotate.review.services.queue import reorder
 from annotate.studies.models import Study
 from annotate.tracing.models import Assignment, Revision, Tracing
 from mlcore import masks, recipes
 from mlcore.errors import Refusal
+from mlcore.settings import chosen
 
 RETRAIN = JobKind("Retrain", "annotate.learning.training.retrain", Job.Queue.TRAIN, joins_running=True)
+CROSS_VALIDATE = replace(
+    RETRAIN, title="Cross-validate", handler="annotate.learning.trials.cross_validate", priority=-1
+)
+SEARCH = replace(CROSS_VALIDATE, title="Search", handler="annotate.learning.trials.search")
+USUAL_FOLDS, MOST_FOLDS, MOST_TRIALS, HIGHEST_SEED = 3, 10, 200, 2**31 - 1
 NEXT_ROUND = JobKind("Choose the next round", "annotate.learning.rounds.next_round", Job.Queue.TRAIN, priority=2)
 COMPARE = JobKind("Compare tracings with the model", "annotate.learning.predictions.compare", Job.Queue.TRAIN, 1)
 FEWEST_WAITING = 10
 """When fewer frames wait, the next round is chosen, so that it is ready before tracers run out."""
 
 
-def retrain(*, study: Study, by: User | None, recipe: str = "") -> Job:
-    """Train one recipe; or, without one, the default models and then the next round."""
+went_live = Signal()
+"""Sent with the `version`, in the transaction."""
+
+
+@transaction.atomic
+def retrain(
+    *,
+    study: Study,
+    by: User | None,
+    recipe: str = "",
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    folds: int = 0,
+    trials: int = 0,
+    as_default: bool = False,
+    is_automatic: bool = False,
+) -> Job:
+    """Train one recipe; or, without one, the study's default models and then the next round.
+
+    With `folds`, only cross-validate it. With `trials`, first search for the settings that were not given.
+    """
+    kind, given = RETRAIN, {}
+    if not 0 <= seed <= HIGHEST_SEED:
+        raise Refusal(f"The seed must be from 0 to {HIGHEST_SEED}.")
     if recipe:
-        recipes.recipe(recipe)
+        asked = recipes.recipe(recipe)
+        given = {name: value for name, value in chosen(asked.settings, settings).items() if name in (settings or {})}
+        kind = _kind(asked, given, folds, trials, as_default)
+    elif settings or folds or trials or as_default:
+        raise Refusal("Name the recipe that these choices are for.")
     if missing := missing_labels(study):
         raise Refusal(missing)
-    return enqueue(RETRAIN, study=study, by=by, recipe=recipe)
+    folds = folds or (USUAL_FOLDS if trials else 0)
+    arguments = {"settings": given, "seed": seed, "folds": folds, "trials": trials, "as_default": as_default}
+    job = enqueue(kind, study=study, by=by, recipe=recipe, **arguments)
+    TrainingRun.objects.get_or_create(job=job, defaults={"is_automatic": is_automatic})
+    return job
+
+
+def _kind(recipe: recipes.Recipe, given: Mapping[str, object], folds: int, trials: int, as_default: bool) -> JobKind:
+    if not (folds or trials):
+        return replace(RETRAIN, title=f"Train {recipe.name}")
+    if not recipe.can_be_folded:
+        raise Refusal(f"The recipe {recipe.name} cannot be cross-validated or searched.")
+    if folds and not 2 <= folds <= MOST_FOLDS:
+        raise Refusal(f"The number of folds must be from 2 to {MOST_FOLDS}.")
+    if not trials:
+        if as_default:
+            raise Refusal("Cross-validation keeps no model, so it cannot set the default. Train the recipe instead.")
+        return replace(CROSS_VALIDATE, title=f"Cross-validate {recipe.name}")
+    if not 2 <= trials <= MOST_TRIALS:
+        raise Refusal(f"The number of trials must be from 2 to {MOST_TRIALS}.")
+    if not recipe.searched(given):
+        raise Refusal(f"The recipe {recipe.name} has no setting left for a search to vary.")
+    return replace(SEARCH, title=f"Search {recipe.name}")
 
 
 def missing_labels(study: Study) -> str:
@@ -73,12 +131,21 @@ def make_live(*, version: ModelVersion, by: User | None) -> None:
 def switch_to(version: ModelVersion, by: User | None) -> None:
     """Call under `lock_models`."""
     ModelVersion.objects.filter(study=version.study, task=version.task, live=True).update(live=False)
-    version.live = True
-    version.save(update_fields=["live"])
+    version.live = version.has_been_live = True
+    version.save(update_fields=["live", "has_been_live"])
+    went_live.send(ModelVersion, version=version)
+    if version.task == recipes.SEGMENTATION:
+        _prune_predictions(version)
     audit.record("made live", version, by=by, study_id=version.study_id)
     waiting = Tracing.objects.filter(study=version.study, state=Tracing.State.SUBMITTED)
     if version.task == recipes.SEGMENTATION and waiting.exists():
         enqueue(COMPARE, study=version.study)
+
+
+def _prune_predictions(live: ModelVersion) -> None:
+    """Other models keep only their answers for the frames that their rounds chose."""
+    chosen_by_it = Assignment.objects.filter(frame=OuterRef("frame"), round__model=OuterRef("model"))
+    Prediction.objects.filter(~Exists(chosen_by_it), model__study=live.study_id).exclude(model=live).delete()
 
 
 def request_round(*, study: Study, by: User | None) -> Job:
@@ -128,7 +195,9 @@ def before_merge(mistyped: Patient, into: Patient, split: str, **_: object) -> N
     for snapshot, other_split in both_sides.values_list("snapshot", "split").distinct():
         for version in ModelVersion.objects.filter(snapshot=snapshot):
             version.scores[other_split], version.scores_voided = {}, True
-            version.save(update_fields=["scores", "scores_voided"])
+            # Its model card quotes those scores.
+            version.package = ""
+            version.save(update_fields=["scores", "scores_voided", "package"])
 
 
 def _needs_round(study_id: int) -> bool:

@@ -1,14 +1,15 @@
 """The approved labels as they stand, cut down to what one retrain can use."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from annotate.cases.models import Patient, Specimen
+from annotate.cases.models import Frame, Patient, Specimen
 from annotate.labs.classes import specimen_classes
 from annotate.learning.models import Snapshot, SnapshotFrame, SnapshotSpecimen
 from annotate.learning.shots import StoredShot
@@ -32,6 +33,14 @@ class Labels:
     stones: dict[str, list[KnownStone]]
     frame_rows: list[SnapshotFrame]
     specimen_rows: list[SnapshotSpecimen]
+    scorable: set[int] = field(default_factory=set)
+    """Ids of the frames that were traced with no help from a model."""
+
+    def fingerprint(self) -> str:
+        """It changes with anything that would change a model or its scores."""
+        frames = [(row.revision_id, row.frame.pixel_hash, row.frame.patient_id, row.split) for row in self.frame_rows]
+        specimens = [(row.result_id, row.composition, row.split) for row in self.specimen_rows]
+        return hashlib.sha256(repr((self.snapshot.study.encoder, frames, specimens)).encode()).hexdigest()
 
     def save(self) -> Snapshot:
         """Call in a transaction."""
@@ -44,12 +53,17 @@ class Labels:
         return self.snapshot
 
 
-def take(study: Study) -> Labels:
+def take(study: Study, among: QuerySet[Frame] | None = None) -> Labels:
+    truth = Tracing.objects.ground_truth().filter(study=study)
     snapshot = Snapshot(study=study, class_grouping=study.class_grouping, class_threshold=study.class_threshold)
+    snapshot.approved = truth.count()
+    if among is not None:
+        truth = truth.filter(frame__in=among)
     labels = Labels(snapshot, {}, {}, [], [])
     classes = specimen_classes(study)
     for split in Patient.Split:
-        tracings = _tracings(study, split)
+        tracings = _tracings(study, truth, split)
+        labels.scorable |= {tracing.frame_id for tracing in tracings if tracing.scorable}
         shapes = _shapes(tracings)
         labels.frames[split] = [_traced_frame(study, tracing, shapes[tracing.head_id]) for tracing in tracings]
         labels.frame_rows += [
@@ -67,8 +81,13 @@ def take(study: Study) -> Labels:
     return labels
 
 
-def _tracings(study: Study, split: Patient.Split) -> list[Tracing]:
-    truth = Tracing.objects.ground_truth().filter(study=study, frame__patient__split=split)
+def sightings_in(study: Study, tracings: list[Tracing]) -> Iterator[tuple[Specimen, list[Sighting]]]:
+    """Each specimen that the tracings' heads show, as a retrain would take it."""
+    return _sightings(study, tracings, _shapes(tracings))
+
+
+def _tracings(study: Study, truth: QuerySet[Tracing], split: Patient.Split) -> list[Tracing]:
+    truth = truth.filter(frame__patient__split=split)
     most = MOST_FRAMES[split]
     if split != Patient.Split.TRAIN:
         chosen = _spread(truth.filter(scorable=True), "frame__lot", most)
@@ -80,7 +99,7 @@ def _tracings(study: Study, split: Patient.Split) -> list[Tracing]:
             shows = Exists(Revision.shapes.through.objects.filter(revision=OuterRef("head"), shape__label=label))
             by_label += _spread(truth.filter(shows), "-pk", most // 2 // len(labels))
         chosen = list(dict.fromkeys(by_label + chosen))[:most]
-    return list(truth.filter(pk__in=chosen).select_related("head", "frame__recording").order_by("frame_id"))
+    return list(truth.filter(pk__in=chosen).select_related("head", "frame__recording__procedure").order_by("frame_id"))
 
 
 def _spread(tracings: QuerySet[Tracing], order: str, most: int) -> list[int]:
@@ -104,7 +123,9 @@ def _traced_frame(study: Study, tracing: Tracing, shapes: list[Shape]) -> Traced
         label: masks.union([shape.mask for shape in shapes if shape.label_id == label], frame.height, frame.width)
         for label in tracing.head.complete_labels
     }
-    return TracedFrame(StoredShot(frame, study.encoder), traced, frame.patient_id)
+    objects = [(shape.label_id, shape.mask) for shape in shapes]
+    scope = frame.recording.procedure.scope
+    return TracedFrame(StoredShot(frame, study.encoder), traced, frame.patient_id, objects, scope)
 
 
 def _sightings(

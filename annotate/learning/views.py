@@ -1,5 +1,3 @@
-from collections.abc import Iterator
-
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count, Q
@@ -8,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from annotate.cases.models import Frame, Patient
-from annotate.learning import services
+from annotate.learning import packages, results, services
 from annotate.learning.models import ModelVersion, Round
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
@@ -41,10 +39,6 @@ def models(request: HttpRequest, slug: str) -> HttpResponse:
 def model(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     study = study_for(request, slug, Role.REVIEWER)
     version = get_object_or_404(ModelVersion.objects.with_staleness().select_related("trained_by"), study=study, pk=pk)
-    frames = version.snapshot.frames.values("split").annotate(
-        frames=Count("pk"), patients=Count("frame__patient", distinct=True)
-    )
-    specimens = dict(version.snapshot.specimens.values_list("split").annotate(Count("pk")))
     context = {
         "study": study,
         "version": version,
@@ -53,23 +47,12 @@ def model(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
             (split, version.scores[split], bool(version.main_scores(split)))
             for split in (Patient.Split.TEST, Patient.Split.VALIDATION)
         ],
-        "settings": _readable(version),
-        "used": [
-            {**row, "specimens": specimens.get(row["split"], 0)}
-            for row in sorted(frames, key=lambda row: Patient.Split.values.index(row["split"]))
-        ],
+        "settings": packages.readable_settings(version),
+        "used": packages.used(version),
         "fewest_patients": FEWEST_PATIENTS,
+        **results.of(version.task).context(version),
     }
     return render(request, "learning/model.html", context)
-
-
-def _readable(version: ModelVersion) -> Iterator[tuple[str, str]]:
-    for name, value in version.settings.items():
-        if name == "labels":
-            value = list(version.study.labels.filter(pk__in=value))
-        if isinstance(value, list | dict):
-            value = ", ".join(map(str, value)) or "none"
-        yield name.replace("_", " "), f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 def round_page(request: HttpRequest, slug: str, number: int) -> HttpResponse:

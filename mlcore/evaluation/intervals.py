@@ -21,14 +21,23 @@ class Estimate(TypedDict):
     patients: int
 
 
-def estimate(values: Sequence[float], patients: Sequence[int]) -> Estimate | None:
-    """The mean of `values`, bootstrapped by drawing whole patients. None with too few patients."""
-    _, owners, counts = np.unique(patients, return_inverse=True, return_counts=True)
-    if len(counts) < FEWEST_PATIENTS:
+def estimate(values: Sequence[float], patients: Sequence[int], groups: Sequence[int] = ()) -> Estimate | None:
+    """The mean of `values`, bootstrapped by drawing whole patients. None with too few patients.
+
+    With a group for each value, such as its label, it is the mean of the groups' means.
+    """
+    everyone, owners = np.unique(patients, return_inverse=True)
+    if len(everyone) < FEWEST_PATIENTS:
         return None
-    sums = np.bincount(owners, weights=values)
-    drawn = np.random.default_rng(0).integers(len(counts), size=(_RESAMPLES, len(counts)))
-    low, high = np.quantile(sums[drawn].sum(1) / counts[drawn].sum(1), [0.025, 0.975])
-    return Estimate(
-        value=float(np.mean(values)), low=float(low), high=float(high), count=len(values), patients=len(counts)
-    )
+    kinds = np.unique(groups, return_inverse=True)[1] if groups else np.zeros_like(owners)
+    sums, counts = np.zeros((2, len(everyone), kinds.max() + 1))
+    np.add.at(sums, (owners, kinds), values)
+    np.add.at(counts, (owners, kinds), 1)
+    drawn = np.random.default_rng(0).integers(len(everyone), size=(_RESAMPLES, len(everyone)))
+    times = np.zeros(drawn.shape)
+    np.add.at(times, (np.arange(_RESAMPLES)[:, None], drawn), 1)
+    with np.errstate(invalid="ignore"):
+        # A draw may miss a rare group altogether.
+        low, high = np.quantile(np.nanmean((times @ sums) / (times @ counts), axis=1), [0.025, 0.975])
+    value = float(np.mean(sums.sum(0) / counts.sum(0)))
+    return Estimate(value=value, low=float(low), high=float(high), count=len(values), patients=len(everyone))

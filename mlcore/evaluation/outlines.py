@@ -1,6 +1,7 @@
 """Scores of predicted masks against traced ones."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import TypedDict
 
 import cv2
@@ -20,6 +21,26 @@ class LabelScore(TypedDict):
     dice: Estimate | None
     iou: Estimate | None
     baseline_dice: Estimate | None
+
+
+class LabelReport(LabelScore):
+    mean_iou: Estimate | None
+    """The mean of the label's IoU and that of the rest of the frame."""
+    precision: Estimate | None
+    """Over the frames where the label was predicted."""
+    recall: Estimate | None
+    """Over the frames where it was traced."""
+    scopes: dict[str, Estimate | None]
+    """Dice for each scope model, with "" for frames of no known one. Empty if none is known."""
+
+
+class Lead(TypedDict):
+    """Two models' Dice on the same frames, and the first's lead."""
+
+    dice: float
+    rival_dice: float
+    frames: int
+    lead: Estimate | None
 
 
 def compare(frame: TracedFrame, predicted: Mapping[int, str]) -> Overlaps:
@@ -48,17 +69,51 @@ def score(model: Sequence[Overlaps], baseline: Sequence[Overlaps], patients: Seq
     return scores
 
 
-def head_to_head(first: Sequence[Overlaps], second: Sequence[Overlaps]) -> tuple[float, float]:
-    """Two models' Dice, averaged over labels, on the very same frames: those where anyone shows the label."""
-    pairs: dict[int, list[tuple[float, float]]] = {}
-    for one, other in zip(first, second, strict=True):
+def report(
+    frames: Sequence[TracedFrame], model: Sequence[Overlaps], baseline: Sequence[Overlaps]
+) -> dict[int, LabelReport]:
+    """`score`, with the other measures."""
+    reports = {}
+    for label, scores in score(model, baseline, [frame.patient for frame in frames]).items():
+        shown = [(frame, each[label]) for frame, each in zip(frames, model, strict=True) if any(each.get(label, ()))]
+        scopes = sorted({frame.scope for frame, _ in shown})
+        reports[label] = LabelReport(
+            **scores,
+            mean_iou=_mean((frame, _mean_iou(frame.shot, *pixels)) for frame, pixels in shown),
+            precision=_mean((frame, both / predicted) for frame, (_, predicted, both) in shown if predicted),
+            recall=_mean((frame, both / traced) for frame, (traced, _, both) in shown if traced),
+            scopes={
+                scope: _mean((frame, masks.dice(*pixels)) for frame, pixels in shown if frame.scope == scope)
+                for scope in scopes
+                if any(scopes)
+            },
+        )
+    return reports
+
+
+def leads(first: Sequence[Overlaps], second: Sequence[Overlaps], patients: Sequence[int]) -> dict[int, Lead]:
+    """For each label, on the very same frames: those where anyone shows it."""
+    pairs: dict[int, list[tuple[float, float, int]]] = {}
+    for one, other, patient in zip(first, second, patients, strict=True):
         for label in one:
             if any(one[label]) or any(other[label]):
-                pairs.setdefault(label, []).append((masks.dice(*one[label]), masks.dice(*other[label])))
-    if not pairs:
-        return 1.0, 1.0
-    means = np.mean([np.mean(frames, axis=0) for frames in pairs.values()], axis=0)
-    return float(means[0]), float(means[1])
+                pairs.setdefault(label, []).append((masks.dice(*one[label]), masks.dice(*other[label]), patient))
+    return {
+        label: Lead(
+            dice=fmean(own for own, _, _ in rows),
+            rival_dice=fmean(rival for _, rival, _ in rows),
+            frames=len(rows),
+            lead=estimate([own - rival for own, rival, _ in rows], [patient for _, _, patient in rows]),
+        )
+        for label, rows in pairs.items()
+    }
+
+
+def head_to_head(first: Sequence[Overlaps], second: Sequence[Overlaps]) -> tuple[float, float] | None:
+    """Two models' Dice, averaged over labels. None if no frame shows any label, since that cannot tell them apart."""
+    if not (found := leads(first, second, [0] * len(first)).values()):
+        return None
+    return fmean(each["dice"] for each in found), fmean(each["rival_dice"] for each in found)
 
 
 class AverageMask:
@@ -89,3 +144,14 @@ class AverageMask:
 def _dice_where_shown(frames: Sequence[Overlaps], patients: Sequence[int], label: int) -> tuple[list[float], list[int]]:
     shown = [index for index, frame in enumerate(frames) if any(frame.get(label, ()))]
     return [masks.dice(*frames[index][label]) for index in shown], [patients[index] for index in shown]
+
+
+def _mean(values: Iterable[tuple[TracedFrame, float]]) -> Estimate | None:
+    pairs = list(values)
+    return estimate([value for _, value in pairs], [frame.patient for frame, _ in pairs])
+
+
+def _mean_iou(shot: Shot, traced: int, predicted: int, both: int) -> float:
+    pixels, either = shot.width * shot.height, traced + predicted - both
+    rest = (pixels - either) / (pixels - both) if both < pixels else 1
+    return (both / either + rest) / 2

@@ -1,1 +1,5 @@
 import "./models.css";
+import "./classes.css";
+import { drawOverlays } from "../review/overlays";
+
+drawOverlays(document);

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from annotate.learning import services
-from mlcore import masks
+from mlcore import masks, recipes
 from mlcore.composition import features
 from mlcore.examples import Outline
 from mlcore.segmentation import fast
@@ -19,7 +19,7 @@ class Planted:
         self.label, self.boxes, self.by_frame, self.doubts = label, [TRACED], {}, {}
         self.examples, self.looked_at, self.meanwhile = [], [], lambda: None
 
-    def train(self, examples, *, seed, progress):
+    def train(self, examples, *, seed, progress, settings, monitor):
         self.examples = examples
         self.meanwhile()
         return PlantedSegmenter(self, {"boxes": self.boxes, "by_frame": self.by_frame})
@@ -48,6 +48,7 @@ class PlantedSegmenter:
 def planted(study, monkeypatch):
     """For tests of the rules round a model. test_commands.py uses the real networks."""
     planted = Planted(study.labels.get(name="stone").pk)
+    monkeypatch.setattr(recipes, "DEFAULTS", ("fast", "dino-colour"))
     monkeypatch.setattr(fast, "train", planted.train)
     monkeypatch.setattr(fast, "load", planted.load)
     monkeypatch.setattr(features, "_texture", lambda stone, mask: np.zeros(2, np.float32))
@@ -56,11 +57,10 @@ def planted(study, monkeypatch):
 
 @pytest.fixture
 def retrain(study, planted, run_jobs):
-    """Retrains, and gives the newest segmenter."""
+    """Retrains, and gives the newest segmenter. The round that follows is left waiting."""
 
     def run(**options):
-        services.retrain(study=study, by=None, **options)
-        run_jobs(queue="train")
+        run_jobs(pk=services.retrain(study=study, by=None, **options).pk)
         return study.models.filter(task="segmentation").first()
 
     return run

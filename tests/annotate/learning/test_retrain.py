@@ -141,7 +141,7 @@ def test_pressing_twice_gives_one_job_and_a_lost_worker_leaves_one_result(study,
         planted.meanwhile = lambda: None
         Job.objects.filter(pk=job.pk).update(heartbeat_at=timezone.now() - timedelta(hours=1))
         jobs.requeue_abandoned()
-        run_jobs(queue="train")
+        run_jobs(pk=job.pk)
 
     planted.meanwhile = another_worker_takes_over
     lost.perform()
@@ -158,7 +158,7 @@ def test_a_failed_run_leaves_the_live_model_and_nothing_else(study, planted, ret
 
     planted.meanwhile = diverge
     job = services.retrain(study=study, by=None)
-    run_jobs(may_fail=True, queue="train")
+    run_jobs(may_fail=True, pk=job.pk)
     job.refresh_from_db()
     assert (job.state, job.message) == ("failed", "Training diverged.")
     assert (list(study.models.all()), study.snapshots.count()) == ([live], 1)

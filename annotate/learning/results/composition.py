@@ -1,0 +1,109 @@
+"""A classifier's scores, each with the three baselines beside it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from annotate.cases.models import Patient
+from annotate.learning import results
+from annotate.learning.models import ModelVersion
+from annotate.learning.results import Headline
+from mlcore.evaluation.intervals import Estimate
+
+BASELINES = {"commonest_class": "commonest class", "scope_only": "scope only", "background_only": "background only"}
+_OVERALL = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
+_MEASURES = {"precision": "precision", "recall": "recall", "f1": "F1", "auc": "AUC"}
+_SHADES = 4
+Level = Mapping[str, Any]
+"""An `mlcore.evaluation.classes.Level`."""
+
+
+def headlines(scores: dict[str, Any]) -> list[Headline]:
+    return [found] if (found := headline(scores["specimen"])) else []
+
+
+def headline(level: Level) -> Headline | None:
+    """Its `baseline` is the strongest of its `baselines`. `shortfall` names those that it does not clearly beat."""
+    if not level["model"]:
+        return None
+    found, *rivals = _figures(level, lambda report: report["accuracy"])
+    assert found
+    strongest = max(filter(None, rivals), key=lambda each: each["value"])
+    listed = [
+        {"title": title, "value": each and each["value"]} for title, each in zip(BASELINES.values(), rivals, strict=True)
+    ]
+    return results.headline("accuracy", found, strongest) | {"baselines": listed, "shortfall": _shortfall(level)}
+
+
+def context(version: ModelVersion) -> dict[str, Any]:
+    splits = (Patient.Split.TEST, Patient.Split.VALIDATION)
+    return {
+        "baseline_titles": list(BASELINES.values()),
+        "levels_by_split": [
+            (split, [_tables(unit, version.scores[split][unit]) for unit in ("specimen", "frame")])
+            if version.main_scores(split)
+            else (split, [])
+            for split in splits
+        ],
+    }
+
+
+def matrix(report: Mapping[str, Any]) -> dict[str, Any]:
+    """A confusion matrix whose cells are shaded by their share of the row."""
+    rows = [
+        (name, [(count, -(-count * _SHADES // (sum(counts) or 1)), name == other) for count, other in zip(counts, report["classes"], strict=True)])
+        for name, counts in zip(report["classes"], report["confusion"], strict=True)
+    ]
+    return {"classes": report["classes"], "rows": rows}
+
+
+def _shortfall(level: Level) -> str:
+    leads = {BASELINES[name]: each["lead"] for name, each in level["baselines"].items() if not each["is_beaten"]}
+    behind = [BASELINES[name] for name in BASELINES if (lead := leads.get(BASELINES[name])) and lead["value"] <= 0]
+    narrow = [title for title in BASELINES.values() if title in leads and title not in behind]
+    sentences = [f"The model does not beat: {', '.join(behind)}."] if behind else []
+    if narrow:
+        sentences.append(f"The model does not clearly beat, as its lead could be chance: {', '.join(narrow)}.")
+    return " ".join(sentences)
+
+
+def _figures(level: Level, pick: Callable[[Any], Estimate | None]) -> list[Estimate | None]:
+    """The model's, then each baseline's."""
+    reports = [level["model"], *(level["baselines"].get(name, {}).get("report") for name in BASELINES)]
+    return [report and pick(report) for report in reports]
+
+
+def _row(title: str, figures: list[Estimate | None]) -> dict[str, Any]:
+    own, *rivals = figures
+    is_matched = own and any(each and each["value"] >= own["value"] for each in rivals)
+    return {"title": title, "own": own, "rivals": rivals, "is_matched": is_matched}
+
+
+def _tables(unit: str, level: Level) -> dict[str, Any]:
+    def row(title: str, *path: str) -> dict[str, Any]:
+        def pick(found: Any) -> Estimate | None:
+            for key in path:
+                found = found and found.get(key)
+            return found
+
+        return _row(title, _figures(level, pick))
+
+    report = level["model"]
+    rows = [row(title, key) for key, title in _OVERALL.items()]
+    rows += [row(f"Weighted {title}", "weighted", key) for key, title in _MEASURES.items()]
+    rows += [row("Accuracy, with COM and COD as one", "accuracy_with_oxalates_merged")]
+    rows += [row("Accuracy when sure", "accuracy_when_sure")]
+    rows += [
+        _row(f"Accuracy on scope {scope}", [found.get(name) for name in ("model", *BASELINES)])
+        for scope, found in sorted(level["scopes"].items())
+    ]
+    return {
+        "unit": unit,
+        "score": headline(level),
+        "answered": report["answered"],
+        "rows": [each for each in rows if each["own"]],
+        "classes": [
+            (name, sum(counts), [row(title, "by_class", name, key) for key, title in _MEASURES.items()])
+            for name, counts in zip(report["classes"], report["confusion"], strict=True)
+        ],
+        "matrix": matrix(report),
+    }

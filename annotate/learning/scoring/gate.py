@@ -1,0 +1,40 @@
+"""Whether a new model goes live."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from annotate.learning.models import ModelVersion
+
+
+@dataclass(frozen=True)
+class Assessment:
+    scores: dict[str, Any]
+    goes_live: bool
+    verdict: str
+    keep: Callable[[ModelVersion], object] = lambda version: None
+    """Stores whatever else the scoring found, in the transaction that makes the model's row."""
+
+
+class Contest(NamedTuple):
+    """The new model's figure and the live one's, on the same number of validation `examples`."""
+
+    new: float
+    old: float
+    examples: int
+    measure: str
+    unit: str
+
+
+def decide(live: ModelVersion | None, contest: Contest | None) -> tuple[bool, str]:
+    """Whether it goes live, and why."""
+    if live is None:
+        return True, "It went live as the study's first."
+    if contest is None:
+        nothing = f"There was nothing from validation patients on which to compare it with {live}"
+        if live.headline:
+            return False, f"{nothing}, which has scores and stayed live."
+        return True, f"{nothing}, which is unscored, so the newer went live unchecked."
+    new, old, count, measure, unit = contest
+    figures = f"{measure} {new:.4f} against {old:.4f} for {live}, on the same validation {unit} ({count})"
+    return new >= old, f"It {'went' if new >= old else 'did not go'} live: {figures}."
