@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
-
-from django.utils.text import slugify
+from urllib.parse import quote_plus
 
 _FOLDER: ContextVar[Path] = ContextVar("folder")
 
@@ -24,7 +23,7 @@ def kept_in(folder: Path) -> Iterator[None]:
 
 def stage(name: str, measure: Callable[[], Any]) -> Any:
     """The JSON result of `measure`, or of the stopped run's. Times that are compared belong in one stage."""
-    path = _FOLDER.get() / f"{slugify(name)}.json"
+    path = _FOLDER.get() / f"{quote_plus(name)}.json"
     if not path.exists():
         partial = path.with_suffix(".partial")
         partial.write_text(json.dumps(measure()))

@@ -1,6 +1,5 @@
 """The frames that each step of training sees."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ from mlcore.errors import Refusal
 from mlcore.examples import TracedFrame
 
 BYTES_KEPT = 1_300_000_000
-"""About 550 embedded frames. Others are read again when they are drawn."""
+"""About 500 embedded frames. Others are read again when they are drawn."""
 
 
 class Syllabus:
@@ -46,7 +45,7 @@ class Shelf:
 
     def __init__(self, prepare: Callable[[int], list[Tensor]]) -> None:
         self._prepare = prepare
-        self._kept: OrderedDict[int, list[Tensor]] = OrderedDict()
+        self._kept: dict[int, list[Tensor]] = {}
 
     def batch(self, indices: Sequence[int], device: torch.device) -> list[Tensor]:
         return [torch.stack(column).to(device) for column in zip(*map(self._frame, indices), strict=True)]
@@ -55,5 +54,5 @@ class Shelf:
         tensors = self._kept.pop(index, None) or self._prepare(index)
         self._kept[index] = tensors
         if len(self._kept) * sum(each.nbytes for each in tensors) > BYTES_KEPT:
-            self._kept.popitem(last=False)
+            del self._kept[next(iter(self._kept))]
         return tensors

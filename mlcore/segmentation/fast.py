@@ -5,13 +5,21 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mlcore.examples import Shot
 from mlcore.sam import variants
 from mlcore.sam.placement import Placement
+from mlcore.segmentation import glance
+from mlcore.segmentation.muon import Muon
 from mlcore.segmentation.network import UPSCALE, Network
 from mlcore.segmentation.segmenter import Segmenter
 from mlcore.segmentation.settings import FAST
+
+_FEWEST_STEPS, _STEPS_PER_FRAME, _MOST_STEPS = 30, 6, 1000
+_MUON_RATE = 5
+"""Over AdamW's."""
+_PASSES_BEFORE_OVERFITTING = 10
 
 
 class Fast(Segmenter):
@@ -19,10 +27,15 @@ class Fast(Segmenter):
 
     @classmethod
     def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
-        return {"steps": settings["steps"] or min(40 + 10 * frames, 1000)}
+        steps = settings["steps"] or min(_FEWEST_STEPS + _STEPS_PER_FRAME * frames, _MOST_STEPS)
+        return {"steps": steps, "passes": round(steps * settings["batch"] / frames, 2)}
 
     def build(self) -> nn.Module:
-        return Network(len(self.settings["labels"]), self.settings["dropout"])
+        return Network(len(self.settings["labels"]), self.settings["dropout"], glance.CHANNELS * self.glances)
+
+    @property
+    def glances(self) -> bool:
+        return self.settings["dino"]
 
     @property
     def variant(self) -> variants.Variant:
@@ -41,16 +54,45 @@ class Fast(Segmenter):
 
     def inputs(self, shot: Shot) -> list[Tensor]:
         embedding = shot.embedding()
-        maps = embedding.fine, embedding.medium, embedding.coarse
-        return [torch.tensor(values).permute(1, 2, 0).contiguous() for values in maps]
+        maps = [
+            torch.tensor(values).permute(1, 2, 0).contiguous()
+            for values in (embedding.fine, embedding.medium, embedding.coarse)
+        ]
+        return [*maps, glance.glance(self.placement(shot).picture(shot.pixels()))] if self.glances else maps
 
     def varied(self, inputs: list[Tensor], targets: Tensor) -> tuple[list[Tensor], Tensor]:
-        return inputs, targets
+        """Changes to the features, since changing the picture would mean embedding it again."""
+        strength = self.settings["augmentation"] * min(1, self.settings["passes"] / _PASSES_BEFORE_OVERFITTING)
+        # A mirrored map is not the mirrored picture's map, so most frames stay as they are.
+        for frame, (is_flipped, is_mirrored, is_turned) in enumerate(torch.rand(len(targets), 3) < 0.15 * strength):
+            for values in (*inputs, targets.permute(0, 2, 3, 1)):
+                if is_flipped:
+                    values[frame] = values[frame].flip(0)
+                if is_mirrored:
+                    values[frame] = values[frame].flip(1)
+                if is_turned:
+                    values[frame] = values[frame].transpose(0, 1).clone()
+        # A ghost of another frame, and holes in the coarse map, make the network look at the whole of a shape.
+        ghost = 0.3 * strength * torch.rand(len(targets), 1, 1, 1, device=self.device)
+        fine, medium, coarse, *dino = (values.lerp_(values.roll(1, 0), ghost.half()) for values in inputs)
+        is_kept = torch.rand(len(targets), 1, 8, 8, device=self.device) >= 0.15 * strength
+        coarse *= functional.interpolate(is_kept.half(), coarse.shape[1:3]).permute(0, 2, 3, 1)
+        return [fine, medium, coarse, *dino], targets
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        rate = self.settings["learning_rate"]
+        hidden, others = [], []
+        for name, weights in self.network.named_parameters():
+            (hidden if weights.ndim > 1 and "head" not in name else others).append(weights)
+        return [
+            Muon(hidden, _MUON_RATE * rate, self.settings["weight_decay"]),
+            torch.optim.AdamW(others, rate, weight_decay=0, fused=True),
+        ]
 
     def from_pictures(self) -> nn.Module:
         from mlcore.sam.networks import EncoderNetwork
 
-        return _AfterEncoder(EncoderNetwork(self.variant), copy.deepcopy(self.network))
+        return _Whole(EncoderNetwork(self.variant), copy.deepcopy(self.network), self.glances)
 
     @property
     def placement_note(self) -> str:
@@ -59,13 +101,15 @@ class Fast(Segmenter):
         return super().placement_note
 
 
-class _AfterEncoder(nn.Module):
-    def __init__(self, encoder: nn.Module, network: nn.Module) -> None:
+class _Whole(nn.Module):
+    def __init__(self, encoder: nn.Module, network: nn.Module, glances: bool) -> None:
         super().__init__()
         self.encoder, self.network = encoder, network
+        self.glance = glance.Glance() if glances else None
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        return self.network(*(values.permute(0, 2, 3, 1) for values in self.encoder(pictures)))
+    def forward(self, pictures: Tensor) -> tuple[Tensor, ...]:
+        maps = [values.permute(0, 2, 3, 1) for values in self.encoder(pictures)]
+        return self.network(*maps, self.glance(glance.thumbnails(pictures))) if self.glance else self.network(*maps)
 
 
 train, load = Fast.train, Fast.load

@@ -10,9 +10,15 @@ _SPECK_SHARE = 0.001
 _CONFIDENT_LOGIT = 2
 
 
+def regions(mask: masks.Mask) -> tuple[int, NDArray[np.int32]]:
+    """The count of connected regions, and each pixel's number. The background is region 0."""
+    found, parts = cv2.connectedComponents(np.ascontiguousarray(mask).view(np.uint8))
+    return found, np.asarray(parts, np.int32)
+
+
 def without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     """Drop parts that are both tiny and faint. A tracer would only delete them, whereas a clear tiny plaque stays."""
-    found, parts = cv2.connectedComponents((logits > 0).view(np.uint8))
+    found, parts = regions(logits > 0)
     is_kept = np.bincount(parts.ravel(), minlength=found) >= _SPECK_SHARE * logits.size
     is_kept[parts[logits > _CONFIDENT_LOGIT]] = True
     return np.where(is_kept[parts], logits, -np.abs(logits))
@@ -20,7 +26,7 @@ def without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def pieces(counts: str, height: int, width: int, most: int) -> list[str]:
     """The connected parts, largest first. Past `most`, the smallest share the last mask, so that no pixel is lost."""
-    found, parts = cv2.connectedComponents(np.ascontiguousarray(masks.decode(counts, height, width)).view(np.uint8))
+    found, parts = regions(masks.decode(counts, height, width))
     largest_first = 1 + np.argsort(-np.bincount(parts.ravel())[1:], kind="stable")
     places = np.full(found, -1, np.int16)
     places[largest_first] = np.arange(found - 1).clip(max=most - 1)

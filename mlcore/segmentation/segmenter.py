@@ -67,7 +67,7 @@ class Segmenter(ABC):
 
     @abstractmethod
     def build(self) -> nn.Module:
-        """A network from batches of `inputs` to logits (batch, labels, *grid)."""
+        """A network from batches of `inputs` to a tuple: logits (batch, labels, *grid), then any coarser guesses."""
 
     @property
     @abstractmethod
@@ -87,7 +87,7 @@ class Segmenter(ABC):
 
     @abstractmethod
     def from_pictures(self) -> nn.Module:
-        """A copy of the whole model, from uint8 pictures (1, *picture_size, 3) to logits."""
+        """A copy of the whole model, from uint8 pictures (1, *picture_size, 3) to what the network gives."""
 
     @property
     def picture_size(self) -> tuple[int, int]:
@@ -96,9 +96,9 @@ class Segmenter(ABC):
     def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         return losses.dice_cross_entropy(logits, targets)
 
-    def optimiser(self) -> torch.optim.Optimizer:
+    def optimisers(self) -> list[torch.optim.Optimizer]:
         rate, decay = self.settings["learning_rate"], self.settings["weight_decay"]
-        return torch.optim.AdamW(self.network.parameters(), rate, weight_decay=decay, fused=True)
+        return [torch.optim.AdamW(self.network.parameters(), rate, weight_decay=decay, fused=True)]
 
     def frames_at_once(self) -> int:
         return self.settings["batch"]
@@ -151,7 +151,7 @@ class Segmenter(ABC):
         )
 
     def to_onnx(self) -> bytes:
-        whole = nn.Sequential(self.from_pictures(), nn.Sigmoid()).cpu()
+        whole = nn.Sequential(self.from_pictures(), _Chances()).cpu()
         pictures = torch.zeros((1, *self.picture_size, 3), dtype=torch.uint8)
         with tempfile.TemporaryDirectory() as folder:
             graphs.export(whole, {"pictures": pictures}, ["chances"], Path(folder, "model.onnx"))
@@ -188,7 +188,7 @@ class Segmenter(ABC):
 
     def _logits(self, network: nn.Module, inputs: list[Tensor]) -> Scores:
         with torch.inference_mode():
-            return network(*(values[None].to(self.device) for values in inputs))[0].contiguous().cpu().numpy()
+            return network(*(values[None].to(self.device) for values in inputs))[0][0].contiguous().cpu().numpy()
 
     def _outline(self, shot: Shot, logits: Scores) -> Outline:
         layers = dict(zip(self.settings["labels"], logits, strict=True))
@@ -200,3 +200,8 @@ class Segmenter(ABC):
             },
             doubts={label: uncertainty.doubt(expit(layer)) for label, layer in layers.items()},
         )
+
+
+class _Chances(nn.Module):
+    def forward(self, logits: tuple[Tensor, ...]) -> Tensor:
+        return logits[0].sigmoid()

@@ -23,9 +23,10 @@ def _training(batch: int, learning_rate: float, weight_decay: float, dropout: fl
     )
 
 
-FAST = _training(batch=4, learning_rate=6e-3, weight_decay=0.05, dropout=0.1)
+_ON_EMBEDDINGS = _training(batch=8, learning_rate=6e-3, weight_decay=0.05, dropout=0.25)
+FAST = (*_ON_EMBEDDINGS, Setting("dino", "Also read a thumbnail with DINOv2", True))
 UROSAM = (
-    *FAST,
+    *_ON_EMBEDDINGS,
     Setting("smallest_region", "Smallest region kept, as a share of the largest", 0.4, 0, 1),
     Setting("margin", "Points' distance from the edge, as a share of the field", 0.02, 0.005, 0.1, searched=True),
 )
@@ -39,7 +40,7 @@ UNET = (
 )
 THOROUGH = (
     *_training(batch=8, learning_rate=2e-3, weight_decay=0.05, dropout=0.1),
-    Setting("encoder_rate", "Encoders' share of the learning rate", 0.03, 0.003, 0.3, log=True, searched=True),
+    Setting("encoder_rate", "Encoders' share of the learning rate", 0.025, 0.003, 0.1, log=True, searched=True),
     Setting("sam", "SAM 2.1 encoder", "tiny", choices=("tiny", "small", "base-plus", "large")),
     Setting("dino", "DINOv2 encoder", "small", choices=("small", "base", "large")),
     Setting("side", "Input side", 512, 64, 1024),

@@ -30,16 +30,16 @@ class TunedNetwork(nn.Module):
         self.dino.embeddings.position_embeddings.requires_grad_(False)
         # One of DINOv2's patches for each cell of SAM's coarse map.
         self.cells, self.depth = side // 16, self.dino.config.hidden_size
-        self.head = Network(len(settings["labels"]), settings["dropout"], extra_channels=2 * self.depth)
+        self.head = Network(len(settings["labels"]), settings["dropout"], dino_channels=2 * self.depth)
 
-    def forward(self, pictures: Tensor) -> Tensor:
+    def forward(self, pictures: Tensor) -> tuple[Tensor, ...]:
         if self.training:
             return self._logits(pictures)
-        plain, *mirrored = self._logits(torch.cat([pictures, *map(pictures.flip, _MIRRORS)])).chunk(4)
+        plain, *mirrored = self._logits(torch.cat([pictures, *map(pictures.flip, _MIRRORS)]))[0].chunk(4)
         restored = [logits.flip([axis + 1 for axis in axes]) for logits, axes in zip(mirrored, _MIRRORS, strict=True)]
-        return torch.stack([plain, *restored]).mean(0)
+        return (torch.stack([plain, *restored]).mean(0),)
 
-    def _logits(self, pictures: Tensor) -> Tensor:
+    def _logits(self, pictures: Tensor) -> tuple[Tensor, ...]:
         fine, medium, coarse = (values.permute(0, 2, 3, 1) for values in self.sam(pictures))
         pixels = functional.interpolate(
             standardised(pictures), self.cells * self.dino.config.patch_size, mode="bilinear"
@@ -47,7 +47,7 @@ class TunedNetwork(nn.Module):
         states = self.dino(pixels, output_hidden_states=True).hidden_states
         tokens = [self.dino.layernorm(states[layer][:, 1:]) for layer in (len(states) * 2 // 3, -1)]
         meaning = torch.cat(tokens, -1).reshape(-1, self.cells, self.cells, 2 * self.depth)
-        return self.head(fine, medium, torch.cat([coarse, meaning / 4], -1))
+        return self.head(fine, medium, coarse, meaning)
 
 
 class Thorough(PictureSegmenter):
@@ -68,7 +68,7 @@ class Thorough(PictureSegmenter):
     def grid(self) -> tuple[int, int]:
         return (self.settings["side"] // 4 * UPSCALE,) * 2
 
-    def optimiser(self) -> torch.optim.Optimizer:
+    def optimisers(self) -> list[torch.optim.Optimizer]:
         rate, network = self.settings["learning_rate"], self.network
         gently = rate * self.settings["encoder_rate"]
         groups = [
@@ -76,7 +76,7 @@ class Thorough(PictureSegmenter):
             {"params": network.sam.parameters(), "lr": gently},
             {"params": network.dino.parameters(), "lr": gently / 3},
         ]
-        return torch.optim.AdamW(groups, weight_decay=self.settings["weight_decay"], fused=True)
+        return [torch.optim.AdamW(groups, weight_decay=self.settings["weight_decay"], fused=True)]
 
     def frames_at_once(self) -> int:
         return super().frames_at_once() if self.device.type == "cuda" else _AT_ONCE_ON_CPU

@@ -7,9 +7,10 @@ import math
 import time
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
+from torch.nn import functional
 
 from mlcore import devices
 from mlcore.errors import Refusal
@@ -29,9 +30,9 @@ class Training:
     def __init__(self, model: "Segmenter", syllabus: Syllabus, seed: int) -> None:
         self.model, self.syllabus, self.seed = model, syllabus, seed
         self.shelf = Shelf(lambda index: model.lesson(syllabus.examples[index]))
-        self.optimiser = model.optimiser()
-        self.peak_rates = [group["lr"] for group in self.optimiser.param_groups]
-        is_half = devices.mixed_precision(model.device).fast_dtype == torch.float16
+        self.optimisers = model.optimisers()
+        self.peak_rates = [group["lr"] for group in self._groups()]
+        is_half = devices.quickest_type(model.device) == torch.float16
         self.scaler = torch.GradScaler(model.device.type, enabled=is_half)
         self.at_once = model.frames_at_once()
         self.done = 0
@@ -46,7 +47,7 @@ class Training:
         self.model.network.train()
         while self.done < steps:
             share = (self.done + 0.5) / steps
-            for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
+            for group, peak in zip(self._groups(), self.peak_rates, strict=True):
                 group["lr"] = peak * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
             loss = self._step(list(islice(draws, batch)))
             self.done += 1
@@ -57,14 +58,17 @@ class Training:
                 monitor.save(self._checkpoint(fingerprint))
                 next_save = now + max(SECONDS_BETWEEN_CHECKPOINTS, (time.monotonic() - now) / _MOST_TIME_SAVING)
             progress(self.done, steps)
-        self.optimiser.zero_grad()
+        self.model.network.zero_grad()
         if not all(values.isfinite().all() for values in self.model.network.eval().state_dict().values()):
             raise Refusal("Training diverged at its last step, so no model was kept.")
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self.optimisers for group in optimiser.param_groups]
 
     def _step(self, indices: list[int]) -> float:
         """Where memory runs out, this step and the later ones gather their gradients from smaller batches."""
         while True:
-            self.optimiser.zero_grad()
+            self.model.network.zero_grad()
             try:
                 parts = math.ceil(len(indices) / self.at_once)
                 loss = sum(self._learn(indices[part::parts], len(indices)) for part in range(parts))
@@ -73,22 +77,28 @@ class Training:
                 if self.at_once == 1:
                     raise Refusal("Not even one frame fits in memory. Choose a smaller input or encoder.") from None
                 self.at_once //= 2
-        self.scaler.step(self.optimiser)
+        for optimiser in self.optimisers:
+            self.scaler.step(optimiser)
         self.scaler.update()
         return loss
 
     def _learn(self, indices: Sequence[int], batch: int) -> float:
         model = self.model
         *inputs, targets, known = self.shelf.batch(indices, model.device)
+        # Seeded afresh, so that neither a resume nor an encoder loaded meanwhile changes the run.
+        torch.manual_seed(hash((self.seed, self.done, *indices)))
         inputs, targets = model.varied(inputs, targets / 255)
         with devices.mixed_precision(model.device):
-            logits = model.network(*inputs)
-        loss = (model.losses(logits.float(), targets) * known).sum() / known.sum() * len(indices) / batch
+            logits, *guesses = model.network(*inputs)
+        losses = model.losses(logits.float(), targets)
+        for guess in guesses:
+            losses = losses + model.losses(guess, functional.adaptive_avg_pool2d(targets, guess.shape[-2:])) / 2
+        loss = (losses * known).sum() / known.sum() * len(indices) / batch
         self.scaler.scale(loss).backward()
         return loss.item()
 
     def _fingerprint(self) -> str:
-        about = [type(self.model).__name__, self.model.device.type, self.model.settings, self.seed]
+        about = [type(self.model).__name__, self.scaler.is_enabled(), self.model.settings, self.seed]
         digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
         for frame in self.syllabus.examples:
             digest.update(repr((frame.patient, tuple(frame.shot.crop), sorted(frame.masks.items()))).encode())
@@ -100,10 +110,8 @@ class Training:
             "done": self.done,
             "at_once": self.at_once,
             "network": self.model.network.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             "scaler": self.scaler.state_dict(),
-            "random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state() if self.model.device.type == "cuda" else None,
         }
         torch.save(state, file)
         return fingerprint.encode() + file.getvalue()
@@ -118,8 +126,6 @@ class Training:
             return
         self.done, self.at_once = state["done"], state["at_once"]
         self.model.network.load_state_dict(state["network"])
-        self.optimiser.load_state_dict(state["optimiser"])
+        for optimiser, kept in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(kept)
         self.scaler.load_state_dict(state["scaler"])
-        torch.set_rng_state(state["random"])
-        if state["cuda_random"] is not None:
-            torch.cuda.set_rng_state(state["cuda_random"])

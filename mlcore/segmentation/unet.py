@@ -29,10 +29,10 @@ class Network(nn.Module):
         # Starting from "mostly background" spares the first hundreds of steps.
         nn.init.constant_(self.model.segmentation_head[0].bias, -2)
 
-    def forward(self, pictures: Tensor) -> Tensor:
+    def forward(self, pictures: Tensor) -> tuple[Tensor]:
         maps = self.model.encoder(standardised(pictures))
         maps = [*maps[:-_DROPPED_MAPS], *map(self.dropout, maps[-_DROPPED_MAPS:])]
-        return self.model.segmentation_head(self.model.decoder(maps))
+        return (self.model.segmentation_head(self.model.decoder(maps)),)
 
 
 class Unet(PictureSegmenter):

@@ -13,6 +13,7 @@ from mlcore.sam.decoder import Decoder
 from mlcore.sam.mending import Point
 from mlcore.sam.placement import Scores
 from mlcore.segmentation.fast import Fast
+from mlcore.segmentation.pieces import regions
 from mlcore.segmentation.settings import UROSAM
 
 EDGE_POINTS = 30
@@ -24,6 +25,7 @@ Cells = NDArray[np.intp]
 
 class Urosam(Fast):
     declared = UROSAM
+    glances = False
 
     def finished(self, shot: Shot, logits: Scores) -> Scores:
         placement, side = self.placement(shot), len(logits)
@@ -49,7 +51,7 @@ class Urosam(Fast):
 
 def large_regions(mask: Mask, smallest_share: float) -> Mask:
     """Without the regions that are under that share of the largest."""
-    _, parts = cv2.connectedComponents(mask.view(np.uint8))
+    _, parts = regions(mask)
     sizes = np.bincount(parts[mask], minlength=1)
     return mask & (sizes >= smallest_share * sizes.max())[parts]
 
