@@ -40,45 +40,45 @@ class _WhateverIsAccepted(JSONRenderer):
     media_type = "*/*"
 
 
-def _file_view(content_type: str, **schema: Any) -> Callable[[Callable[..., HttpResponseBase]], Any]:
+def file_view(content_type: str, **schema: Any) -> Callable[[Callable[..., HttpResponseBase]], Any]:
     described = partial(extend_schema, responses={(200, content_type): OpenApiTypes.BINARY}, tags=["files"], **schema)
     return lambda view: described()(api_view(["GET"])(renderer_classes([JSONRenderer, _WhateverIsAccepted])(view)))
 
 
-@_file_view("image/png")
+@file_view("image/png")
 def picture(request: Request, pk: int) -> HttpResponseBase:
     """The frame's exact, blanked pixels."""
     return _frame_file(request, pk, "picture", "image/png")
 
 
-@_file_view("image/jpeg")
+@file_view("image/jpeg")
 def thumbnail(request: Request, pk: int) -> HttpResponseBase:
     """A small copy of the frame."""
     return _frame_file(request, pk, "thumbnail", "image/jpeg")
 
 
-@_file_view("video/mp4")
+@file_view("video/mp4")
 def playback(request: Request, pk: int) -> HttpResponseBase:
     """The blanked, silent copy of a video. Range requests work."""
     recording = recording_for(request, pk, Role.TRACER)
     if not recording.moving:
         raise Http404
-    return _in_ranges(request, str(recording.footage.playback), "video/mp4", _KEPT_A_WHILE)
+    return in_ranges(request, str(recording.footage.playback), "video/mp4", _KEPT_A_WHILE)
 
 
-@_file_view("application/octet-stream")
+@file_view("application/octet-stream")
 def original(request: Request, pk: int, half: str = "original") -> HttpResponseBase:
     """The file as it arrived; an ANALYZE image's .img half is under `voxels`. Admins only, and audited."""
     recording = recording_for(request, pk, Role.ADMIN)
     name = PurePosixPath("".join(filter(str.isprintable, recording.source_name)) or "original")
     disposition = content_disposition_header(True, name.name if half == "original" else f"{name.stem}.img")
     headers = _NEVER_KEPT | {"Content-Disposition": disposition or "attachment"}
-    response = _in_ranges(request, str(getattr(recording, half)), "application/octet-stream", headers)
+    response = in_ranges(request, str(getattr(recording, half)), "application/octet-stream", headers)
     audit.record("downloaded original", recording, by=visitor(request), study_id=recording.study_id)
     return response
 
 
-@_file_view("image/jpeg", parameters=[MomentSerializer])
+@file_view("image/jpeg", parameters=[MomentSerializer])
 def unblanked(request: Request, pk: int) -> HttpResponseBase:
     """One frame of the original, to adjust the blanking on. Admins only, and audited."""
     recording = recording_for(request, pk, Role.ADMIN)
@@ -99,7 +99,7 @@ def _frame_file(request: Request, pk: int, field: str, content_type: str) -> Htt
         return HttpResponse(file.read(), content_type, headers=_KEPT_A_WHILE)
 
 
-def _in_ranges(request: Request, name: str, content_type: str, headers: dict[str, str]) -> HttpResponseBase:
+def in_ranges(request: Request, name: str, content_type: str, headers: dict[str, str]) -> HttpResponseBase:
     file = _opened(name)
     whole = werkzeug.Response(FileWrapper(file, _BLOCK_BYTES), 200, headers, content_type, direct_passthrough=True)
     whole.content_length = file.size

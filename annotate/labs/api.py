@@ -19,6 +19,7 @@ from annotate.labs.forms import read_upload
 from annotate.labs.models import LabResult
 from annotate.labs.services import results
 from annotate.labs.services.sheets import import_sheet
+from annotate.specimens import blinding
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role, Study
 from annotate.web.api import validated
@@ -49,7 +50,7 @@ class StudyResults(GenericAPIView[Any]):
         study = study_for(request, slug, Role.REVIEWER)
         waiting = {"true": True, "false": False}.get(request.query_params.get("waiting", "").lower())
         found = listing.specimen_rows(study, waiting=waiting, search=request.query_params.get("patient", ""))
-        rows = listing.with_results(study, self.paginate_queryset(found) or [])
+        rows = listing.with_results(study, self.paginate_queryset(found) or [], visitor(request))
         for row in rows:
             row["result"] = row["result"] and shapes.result_data(row["result"], row["verdict"])
         return self.get_paginated_response(shapes.SpecimenResultSerializer(rows, many=True).data)
@@ -77,9 +78,11 @@ class SpecimenResults(GenericAPIView[Any]):
 
     @extend_schema(responses=shapes.LabResultSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        """Every version of the specimen's result, newest first."""
+        """Every version of the specimen's result, newest first. 403 until you make or waive your visual call."""
         specimen = self.specimen(pk)
         history = specimen.lab_results.select_related("entered_by").order_by("-pk")
+        if history:
+            blinding.require_open([specimen], visitor(request))
         return Response([_shown(specimen.procedure.patient.study, result) for result in history])
 
     @extend_schema(request=shapes.LabResultInputSerializer, responses={201: shapes.LabResultSerializer})

@@ -5,9 +5,11 @@ from typing import Any
 
 from django.db.models import F, FilteredRelation, Q, QuerySet
 
+from annotate.accounts.models import User
 from annotate.cases.models import Patient
 from annotate.labs.classes import class_rule, classify
 from annotate.labs.models import LabResult
+from annotate.specimens import blinding
 from annotate.studies.models import Study
 
 _RESULTS = "procedures__specimens__lab_results"
@@ -32,11 +34,14 @@ def specimen_rows(study: Study, *, waiting: bool | None = None, search: str = ""
     return rows if waiting is None else rows.filter(result_id__isnull=waiting)
 
 
-def with_results(study: Study, rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Add `result` and its `verdict` to one page of rows."""
+def with_results(study: Study, rows: Iterable[dict[str, Any]], user: User) -> list[dict[str, Any]]:
+    """Add `result` and its `verdict` to one page of rows. A result is `hidden` unless its specimen `is_open`."""
     rows = list(rows)
+    visible = set(blinding.open_to(user).filter(specimen__in=[row["specimen_id"] for row in rows]))
     results = LabResult.objects.select_related("entered_by").in_bulk([row["result_id"] for row in rows])
     for row in rows:
-        result = row["result"] = results.get(row["result_id"])
+        row["is_open"] = row["specimen_id"] in visible
+        row["hidden"] = bool(row["result_id"]) and not row["is_open"]
+        result = row["result"] = None if row["hidden"] else results.get(row["result_id"])
         row["verdict"] = classify(class_rule(study), result.composition) if result else None
     return rows

@@ -71,6 +71,7 @@ class SpecimenResultSerializer(serializers.Serializer[Any]):
     specimen = serializers.CharField(allow_null=True)
     specimen_id = serializers.IntegerField(allow_null=True)
     result = LabResultSerializer(allow_null=True)
+    hidden = serializers.BooleanField(help_text="It has a result, which waits for your visual call or waiver.")
 
 
 class ClassRuleSerializer(serializers.Serializer[Any]):

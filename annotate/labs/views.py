@@ -17,6 +17,8 @@ from annotate.labs.classes import class_counts, class_rule, classify
 from annotate.labs.models import LabResult
 from annotate.labs.services import results
 from annotate.labs.services.sheets import SheetImport, import_sheet
+from annotate.specimens import blinding
+from annotate.specimens.models import Disclosure
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role, Study
 from annotate.web.forms import refusals_on
@@ -33,7 +35,8 @@ def specimens(request: HttpRequest, slug: str) -> HttpResponse:
     waiting = {"waiting": True, "done": False}.get(request.GET.get("show", ""))
     rows = listing.specimen_rows(study, waiting=waiting, search=request.GET.get("q", "").strip())
     page = Paginator(rows, 50).get_page(request.GET.get("page"))
-    context = {"study": study, "page": page, "rows": listing.with_results(study, page)}
+    shown = listing.with_results(study, page, visitor(request))
+    context = {"study": study, "page": page, "rows": shown, "any_hidden": any(row["hidden"] for row in shown)}
     context |= {"waiting": listing.specimen_rows(study, waiting=True).count(), **_classes(study, class_rule(study))}
     return render(request, "labs/specimens.html", context)
 
@@ -42,6 +45,11 @@ def specimen(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     study = study_for(request, slug, Role.REVIEWER)
     found = _specimen(study, pk)
     history = list(found.lab_results.select_related("entered_by").order_by("-pk"))
+    if history and request.method == "POST":
+        # Somebody else's result arrived while this form was open. What was typed is kept, and may be shown beside it.
+        blinding.disclose([pk], visitor(request), Disclosure.Reason.ENTERED)
+    if history and not blinding.is_open(found, visitor(request)):
+        return redirect("specimen", slug, pk)
     current = next((result for result in history if not result.superseded_at), None)
     by = request.GET.get("by") or ("rows" if current and not forms.is_read_from_text(current) else "text")
     form = forms.ResultForm(request.POST or None, by_rows=by == "rows", current=current)

@@ -16,6 +16,7 @@ _TABS = [
     ("Review", "review", Role.REVIEWER),
     ("Frames", "frames", Role.TRACER),
     ("Patients", "patients", Role.TRACER),
+    ("Specimens", "specimens", Role.REVIEWER),
     ("Lab results", "labs", Role.REVIEWER),
     ("Models", "models", Role.REVIEWER),
     ("Import", "imports", Role.ADMIN),

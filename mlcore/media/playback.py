@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from mlcore.masks import Picture
 from mlcore.media.base import Media, Times, fitted, resized
 from mlcore.media.blanking import Blanking
 
@@ -21,7 +22,12 @@ _MUXER = {"movflags": "+faststart", "video_track_timescale": "1000", "fflags": "
 
 
 def write_playback(
-    media: Media, blanking: Blanking, path: Path, start: int = 0, go_on: Callable[[int], bool] = lambda done: True
+    media: Media,
+    blanking: Blanking,
+    path: Path,
+    start: int = 0,
+    go_on: Callable[[int], bool] = lambda done: True,
+    paint: Callable[[int, Picture], Picture] = lambda time, picture: picture,
 ) -> int:
     """Copy frames from number `start` for as long as `go_on` allows. Returns the number of the first one left out."""
     size = fitted(media.width, media.height, LONGEST_SIDE)
@@ -44,8 +50,8 @@ def write_playback(
                 packet.duration = int(durations[np.searchsorted(times, packet.pts or 0)])
                 container.mux(packet)
 
-        for _, picture in media.pictures(media.times[start:], LONGEST_SIDE):
-            frame = av.VideoFrame.from_numpy_buffer(picture & kept, format="rgb24")
+        for time, picture in media.pictures(media.times[start:], LONGEST_SIDE):
+            frame = av.VideoFrame.from_numpy_buffer(paint(time, picture & kept), format="rgb24")
             frame = reformatter.reformat(
                 frame,
                 codec.width,

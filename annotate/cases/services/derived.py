@@ -9,6 +9,7 @@ from uuid import uuid4
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from annotate.accounts.models import User
@@ -29,6 +30,8 @@ REDO = JobKind("Redo the blanking", f"{__name__}.redo_pictures", Job.Queue.MEDIA
 PLAYBACK = JobKind("Make a playback copy", f"{__name__}.make_playback", Job.Queue.MEDIA, priority=-5)
 SECONDS_PER_PART = 20.0
 """A long video's copy is made in parts, so that imports and embedding get their turn in between."""
+blanking_changed = Signal()
+"""Sent in the transaction with the locked `recordings`, so that other copies of their pixels go too."""
 
 
 def ask_for_playback(recording: Recording) -> Job:
@@ -61,6 +64,7 @@ def redo(study: Study, changes: Mapping[Recording, Blanking], *, recorder: Recor
     copies = Footage.objects.filter(recording__in=[recording for recording in changes if recording.moving])
     delete_on_commit(name for playback, parts in copies.values_list("playback", "parts") for name in (playback, *parts))
     copies.update(playback="", parts=[], frames_copied=0)
+    blanking_changed.send(Recording, recordings=list(changes))
     return enqueue(REDO, study=study, by=user)
 
 

@@ -12,6 +12,8 @@ from annotate.accounts.models import User
 from annotate.cases.models import Patient, Procedure, Specimen
 from annotate.labs.classes import class_rule
 from annotate.labs.models import LabResult
+from annotate.specimens.blinding import disclose
+from annotate.specimens.models import Disclosure
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.labs.composition import Composition
@@ -39,6 +41,7 @@ def record_result(
     """
     composition = composition or parse_report(text)
     patient = _locked_patient(specimen)
+    disclose([specimen.pk], user, Disclosure.Reason.ENTERED)
     result = LabResult(specimen=specimen, parts=composition.parts, types=composition.types, entered_by=user)
     result.text, result.lab, result.method, result.reported_on = text, lab, method, reported_on
     history = list(specimen.lab_results.order_by("-pk"))

@@ -13,6 +13,8 @@ from annotate.cases.models import Procedure, Specimen
 from annotate.labs.classes import class_rule, classify
 from annotate.labs.services.matching import PROCEDURE_FIELDS, SPECIMEN_FIELDS, Match, Matcher
 from annotate.labs.services.results import supersede
+from annotate.specimens.blinding import disclose
+from annotate.specimens.models import Disclosure
 from annotate.studies.models import Study
 from mlcore.labs.rules import Verdict
 from mlcore.labs.sheets import Fault, Sheet, read_sheet
@@ -94,6 +96,9 @@ def import_sheet(
         write = write and not sheet.mapping_fault and (skip_faults or not faults)
         if write and any(match.new or match.details for match in matches):
             _write(study, user, matches)
+        # Even a preview shows each result, and the one that it would replace.
+        shown = (match.specimen.pk for match in matches if match.entry.composition and match.specimen)
+        disclose(filter(None, shown), user, Disclosure.Reason.SHEET)
     return SheetImport(study, sheet, matches, faults, write)
 
 

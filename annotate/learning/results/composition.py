@@ -29,7 +29,8 @@ def headline(level: Level) -> Headline | None:
     assert found
     strongest = max(filter(None, rivals), key=lambda each: each["value"])
     listed = [
-        {"title": title, "value": each and each["value"]} for title, each in zip(BASELINES.values(), rivals, strict=True)
+        {"title": title, "value": each and each["value"]}
+        for title, each in zip(BASELINES.values(), rivals, strict=True)
     ]
     return results.headline("accuracy", found, strongest) | {"baselines": listed, "shortfall": _shortfall(level)}
 
@@ -50,7 +51,13 @@ def context(version: ModelVersion) -> dict[str, Any]:
 def matrix(report: Mapping[str, Any]) -> dict[str, Any]:
     """A confusion matrix whose cells are shaded by their share of the row."""
     rows = [
-        (name, [(count, -(-count * _SHADES // (sum(counts) or 1)), name == other) for count, other in zip(counts, report["classes"], strict=True)])
+        (
+            name,
+            [
+                (count, -(-count * _SHADES // (sum(counts) or 1)), name == other)
+                for count, other in zip(counts, report["classes"], strict=True)
+            ],
+        )
         for name, counts in zip(report["classes"], report["confusion"], strict=True)
     ]
     return {"classes": report["classes"], "rows": rows}

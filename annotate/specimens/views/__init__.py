@@ -1,0 +1,1 @@
+"""Every page here needs the reviewer's role."""

@@ -1,0 +1,1 @@
+"""The jobs. Only workers import these, because they load models."""

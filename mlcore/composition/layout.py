@@ -1,0 +1,20 @@
+"""Stones as points on a plane, with those that look alike close together."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcore.errors import Refusal
+
+FEWEST_POINTS = 4
+_NEIGHBOURS = 15
+
+
+def lay_out(descriptors: NDArray[np.float32], *, seed: int) -> NDArray[np.float32]:
+    """The UMAP (count, 2) of descriptors (count, width). It is never told the classes."""
+    if len(descriptors) < FEWEST_POINTS:
+        raise Refusal(f"A map needs {FEWEST_POINTS} frames of stones with a lab result.")
+    from umap import UMAP
+
+    neighbours = min(_NEIGHBOURS, len(descriptors) - 1)
+    mapper = UMAP(neighbours, min_dist=0.4, metric="cosine", init="pca", random_state=seed, n_jobs=1)
+    return mapper.fit_transform(descriptors)
