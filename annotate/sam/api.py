@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.db.models import F, OuterRef, Subquery
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import api_view
@@ -8,11 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.cases.models import Frame
-from annotate.sam import cache, clicks, services
+from annotate.sam import clicks, services
 from annotate.sam.models import Suggestion
 from annotate.studies.access import fetch, visitor
 from annotate.studies.models import Role
-from annotate.tracing.models import Tracing
 from annotate.tracing.serializers import ShapeSerializer
 from annotate.web.api import validated
 from mlcore import masks
@@ -67,6 +65,10 @@ class ClicksSerializer(serializers.Serializer[Any]):
     most = serializers.IntegerField(min_value=1, max_value=3, default=3, help_text="How many alternatives to give.")
 
 
+_CLICKS = ClicksSerializer()
+"""Shared, since building its fields for each click would take longer than checking them."""
+
+
 class MasksSerializer(serializers.Serializer[Any]):
     masks = serializers.ListField(child=serializers.CharField(), help_text="COCO `counts` strings, best first.")
     region = BoxField(help_text="The part of the frame that SAM looked at.")
@@ -96,19 +98,13 @@ def click(request: Request, pk: int) -> Response:
 
     202 means that a worker is embedding it: send the same again in a moment.
     """
-    frames = Frame.objects.released().only("study", "width", "height", "pixel_hash", "crop")
-    own = Tracing.objects.filter(frame=OuterRef("pk"), tracer=visitor(request), state__in=Tracing.OPEN_STATES)
-    pinned = Subquery(own.filter(decoder__encoder=OuterRef("study__encoder")).values("decoder"))
-    frame: Any = fetch(request, frames.annotate(encoder=F("study__encoder"), tuned=pinned), Role.TRACER, pk=pk)
-    given, size = validated(ClicksSerializer, request), (frame.height, frame.width)
-    key = cache.key_of(frame, frame.encoder)
-    if given["region"]:
-        key = key._replace(crop=tile(key.crop, given["region"]))
-    # Tuning sees only whole fields.
-    tuned = frame.tuned if key.crop == tuple(frame.crop) else None
-    prompt = Prompt(given["points"], given["box"], given["mask"] and masks.decode(given["mask"], *size), given["label"])
-    found = clicks.answer(study_id=frame.study_id, key=key, size=size, prompt=prompt, most=given["most"], tuned=tuned)
-    return Response({"masks": found or [], "region": key.crop}, status=202 if found is None else 200)
+    frame, given = clicks.target(visitor(request), pk), _CLICKS.run_validation(request.data)
+    if given["region"] and (crop := tile(frame.key.crop, given["region"])) != frame.key.crop:
+        # Tuning sees only whole fields.
+        frame = frame._replace(key=frame.key._replace(crop=crop), tuned=None)
+    mask = given["mask"] and masks.decode(given["mask"], *frame.size)
+    found = clicks.answer(frame, Prompt(given["points"], given["box"], mask, given["label"]), most=given["most"])
+    return Response({"masks": found or [], "region": frame.key.crop}, status=202 if found is None else 200)
 
 
 @extend_schema(request=PropagateSerializer, responses={202: PropagationSerializer})

@@ -1,16 +1,24 @@
 """Answering clicks in the web process, from embeddings and decoders that workers have stored."""
 
+import json
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.core.files.storage import default_storage
 from django.db import Error, connection
+from django.db.models import OuterRef, Subquery
+from django.http import Http404
 
+from annotate.accounts.models import User
+from annotate.cases.models import Frame
 from annotate.learning.models import ModelVersion
 from annotate.sam import cache, services
 from annotate.sam.models import DecoderGraph
+from annotate.studies.access import with_role
+from annotate.tracing.models import Tracing
 from mlcore import masks
 from mlcore.sam import graphs
 from mlcore.sam.decoder import Decoder, Prompt
@@ -24,25 +32,54 @@ class _Absent(Exception):
     """Raised instead of returning None, which `lru_cache` would remember."""
 
 
-def answer(
-    *, study_id: int, key: cache.Key, size: tuple[int, int], prompt: Prompt, most: int, tuned: int | None
-) -> list[str] | None:
-    """Up to `most` different masks, best first. None means that a worker has been asked to embed the frame or tile.
+class Target(NamedTuple):
+    """What a user is clicking on."""
 
-    `tuned` is the id of the model version that answers for the labels that it helps with.
-    """
+    study_id: int
+    key: cache.Key
+    size: tuple[int, int]
+    tuned: int | None
+    """The id of the model version that is pinned on the user's open tracing of the frame."""
+
+
+def target(user: User, frame_id: int) -> Target:
+    """A released frame of one of the user's studies, where any role may click."""
+    sql, values = _targets(user, user.is_superuser)
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [*values, frame_id])
+        row = cursor.fetchone()
+    if row is None or row[-1] is None:
+        raise Http404
+    _, study_id, pixel_hash, crop, encoder, height, width, tuned, _ = row
+    return Target(study_id, cache.Key(frame_id, pixel_hash, tuple(json.loads(crop)), encoder), (height, width), tuned)
+
+
+@lru_cache(maxsize=256)
+def _targets(user: User, _is_superuser: bool) -> tuple[str, tuple[Any, ...]]:
+    """The query, but never its answer, is kept: building it would take a tenth of each click's time."""
+    own = Tracing.objects.filter(frame=OuterRef("pk"), tracer=user, practice=False, state__in=Tracing.OPEN_STATES)
+    frames = with_role(Frame.objects.released().annotate(tuned=Subquery(own.values("decoder"))), user).order_by()
+    columns = "id", "study", "pixel_hash", "crop", "study__encoder", "height", "width", "tuned", "role"
+    sql, values = frames.values_list(*columns).query.sql_with_params()
+    return f"SELECT * FROM ({sql}) AS frames WHERE id = %s", values
+
+
+def answer(frame: Target, prompt: Prompt, *, most: int) -> list[str] | None:
+    """Up to `most` different masks, best first. None means that a worker has been asked to embed the frame or tile."""
+    key = frame.key
     try:
         embedding, decoder = _embedding(key), _decoder(key.encoder)
     except _Absent:
-        services.ask_to_prepare(study_id, key)
+        services.ask_to_prepare(frame.study_id, key)
         return None
-    if tuned:
+    if frame.tuned:
         # Loaded even when there is no prompt, so that the first click does not wait for it.
-        tuned_decoder, helps = _tuned(tuned)
-        decoder = tuned_decoder if prompt.label in helps else decoder
+        tuned, version = _tuned(frame.tuned)
+        if version.encoder == key.encoder and prompt.label in version.settings["used_for"]:
+            decoder = tuned
     if not prompt.points and not prompt.box:
         return []
-    found = decoder.masks(embedding, Placement(variant(key.encoder), key.crop), prompt, size)
+    found = decoder.masks(embedding, Placement(variant(key.encoder), key.crop), prompt, frame.size)
     return list(dict.fromkeys(masks.encode(mask) for mask in islice(found, most)))
 
 
@@ -71,10 +108,10 @@ def _decoder(name: str) -> Decoder:
 
 
 @lru_cache(maxsize=4)
-def _tuned(pk: int) -> tuple[Decoder, list[int]]:
+def _tuned(pk: int) -> tuple[Decoder, ModelVersion]:
     version = ModelVersion.objects.get(pk=pk)
     with version.weights.open("rb") as file:
-        return _warmed(Decoder(file.read(), version.settings["labels"]), version.encoder), version.settings["helps"]
+        return _warmed(Decoder(file.read(), version.settings["labels"]), version.encoder), version
 
 
 def _warmed(decoder: Decoder, name: str) -> Decoder:
