@@ -16,6 +16,7 @@ from annotate.review.models import Review
 from annotate.review.services import queue
 from annotate.studies.models import Study
 from annotate.tracing.models import Tracing
+from annotate.tracing.services.queue import returned_to, waiting_for
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,7 @@ def next_steps(study: Study, user: User, frames: dict[str, int]) -> list[Step]:
 
 
 def _returned(study: Study, user: User) -> Iterator[Step]:
-    own = study.tracings.filter(tracer=user, state=Tracing.State.RETURNED, frame__recording__confirmed_at__isnull=False)
-    if count := own.count():
+    if count := returned_to(study, user).count():
         why = "They come first when you trace, with the reviewer's comments."
         yield Step(f"Mend {_counted(count, 'returned frame')}", why, "Mend", _page("trace", study))
 
@@ -102,11 +102,21 @@ def _tracing(study: Study, user: User, frames: dict[str, int]) -> Iterator[Step]
     is_new = bool(practise) and not own.exists()
     if is_new:
         yield from practise
-    if left := frames[Frame.Status.NEW] + frames[Frame.Status.QUEUED]:
+    if left := _left_to_trace(study, user, frames):
         why = f"{_counted(left, 'frame')} still to trace. You get one that nobody else has."
         yield Step("Trace the next frame", why, "Trace", _page("trace", study))
     if not is_new:
         yield from practise
+
+
+def _left_to_trace(study: Study, user: User, frames: dict[str, int]) -> int:
+    untraced = [Frame.Status.NEW, Frame.Status.QUEUED]
+    skipped = study.tracings.filter(
+        tracer=user, state=Tracing.State.SKIPPED, frame__in=Frame.objects.released().filter(status__in=untraced)
+    )
+    # Second reads, and returned work that anybody may mend.
+    again = waiting_for(study, user).exclude(frame__status__in=untraced)
+    return sum(frames[status] for status in untraced) - skipped.filter(practice=False).count() + again.count()
 
 
 def _page(name: str, study: Study) -> str:

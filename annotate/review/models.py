@@ -47,6 +47,9 @@ class QueueEntry(models.Model):
     """The tracings that await review. More than one must be settled."""
     held_back_until = models.DateTimeField(null=True)
     """Set while the frame waits for its second read."""
+    dealt_to = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False)
+    """The reviewer on whose page it last went. Until `dealt_until`, others get it only when nothing else is left."""
+    dealt_until = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["study", "place"])]
@@ -64,5 +67,6 @@ class Agreement(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["tracing", "label"], name="one_agreement_per_label", nulls_distinct=False)
+            models.UniqueConstraint(fields=["tracing", "label"], name="one_agreement_per_label"),
+            models.UniqueConstraint(fields=["tracing"], name="one_overall_agreement", condition=models.Q(label=None)),
         ]

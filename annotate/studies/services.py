@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Max
+from django.dispatch import Signal
 from django.utils.text import slugify
 
 from annotate.accounts import audit
@@ -15,6 +16,8 @@ from mlcore.errors import Refusal
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart. Cool ones come first,
 # because stones are yellow and tissue is red.
 COLOURS = ["#56b4e9", "#009e73", "#cc79a7", "#0072b2", "#f0e442", "#e69f00", "#d55e00", "#ffffff"]
+member_left = Signal()
+"""Sent with `study` and `user`, inside the transaction that removes them."""
 
 
 @transaction.atomic
@@ -104,11 +107,15 @@ def change_role(*, membership: Membership, role: Role | None, by: User) -> None:
     if membership.user_id == by.pk:
         raise Refusal("Another admin must change your own role, so that the study always has an admin.")
     audit.record("changed" if role else "removed", membership, by=by, study_id=membership.study_id)
+    if role != Role.ADMIN:
+        # Or they could let themselves back in with a link that they had kept.
+        membership.study.invitations.filter(invited_by=membership.user_id).delete()
     if role:
         membership.role = role
         membership.save()
     else:
         membership.delete()
+        member_left.send(Membership, study=membership.study, user=membership.user)
 
 
 def _check_label(label: Label) -> None:

@@ -106,9 +106,8 @@ class Tracing(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(
-                fields=["frame", "tracer", "practice"], name="one_tracing_per_tracer", nulls_distinct=False
-            ),
+            models.UniqueConstraint(fields=["frame", "tracer", "practice"], name="one_tracing_per_tracer"),
+            models.UniqueConstraint(fields=["frame"], name="one_import", condition=models.Q(tracer=None)),
             models.UniqueConstraint(fields=["frame"], name="one_approved", condition=models.Q(state="approved")),
         ]
         indexes = [models.Index(fields=["study", "state", "tracer"])]

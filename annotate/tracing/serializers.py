@@ -10,7 +10,8 @@ from annotate.studies.serializers import LabelSerializer
 from annotate.tracing.models import Revision, Shape, Tracing
 from annotate.tracing.services.revisions import MOST_SHAPES, Content
 
-MOST_MS_PER_SAVE = 3_600_000
+MOST_MS_PER_SAVE = 7 * 24 * 3_600_000
+"""Time adds up while saves cannot be sent, and must never be why an edit is refused."""
 
 
 class ShapeSerializer(serializers.Serializer[Any]):
@@ -74,6 +75,7 @@ class TaskFrameSerializer(serializers.ModelSerializer[Frame]):
     patient = serializers.CharField(source="patient.code")
     picture = serializers.CharField(source="picture_url")
     moving = serializers.BooleanField(source="recording.moving")
+    stacked = serializers.SerializerMethodField(help_text="Whether it is one of a file's several still pictures.")
     specimen = serializers.IntegerField(
         source="recording.specimen_id", allow_null=True, help_text="The specimen of stones that name none."
     )
@@ -82,7 +84,10 @@ class TaskFrameSerializer(serializers.ModelSerializer[Frame]):
     class Meta:
         model = Frame
         fields = ["id", "width", "height", "crop", "picture", "patient", "recording", "moving", "time_ms"]
-        fields += ["specimen", "specimens"]
+        fields += ["stacked", "specimen", "specimens"]
+
+    def get_stacked(self, frame: Frame) -> bool:
+        return not frame.recording.moving and frame.recording.frames.exclude(pk=frame.pk).exists()
 
 
 class CommentSerializer(serializers.ModelSerializer[Review]):

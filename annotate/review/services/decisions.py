@@ -1,5 +1,7 @@
 """Deciding what is ground truth."""
 
+from typing import Any
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -8,7 +10,7 @@ from annotate.accounts.models import User
 from annotate.cases.models import Frame
 from annotate.review.models import Review
 from annotate.review.services import queue
-from annotate.studies.models import Membership
+from annotate.studies.models import Membership, Study
 from annotate.tracing.models import Assignment, Revision, Tracing
 from annotate.tracing.services import revisions
 from annotate.tracing.services.finishing import SECOND_READ_RANK
@@ -114,6 +116,13 @@ def hand_over(tracing: Tracing) -> None:
         done=False,
         defaults={"study_id": tracing.study_id, "rank": SECOND_READ_RANK, "reason": _HANDED_OVER, "prefill": shapes},
     )
+
+
+def on_member_left(study: Study, user: User, **_: Any) -> None:
+    returned = Tracing.objects.filter(study=study, tracer=user, state=Tracing.State.RETURNED)
+    for tracing in returned.select_related("tracer").order_by("frame"):
+        if lock(tracing.frame_id).status == Frame.Status.RETURNED and not _can_mend(tracing):
+            hand_over(tracing)
 
 
 def may_approve(tracing: Tracing, reviewer: User | None) -> bool:

@@ -18,6 +18,7 @@ from annotate.tracing.models import Revision, Tracing
 from annotate.tracing.services.status import lock
 
 WAIT_FOR_SECOND_READ = timedelta(days=3)
+DEALT_FOR = timedelta(minutes=10)
 # These two place a tracing that nothing checks among those that something does.
 _DOUBT_IF_UNCHECKED = 0.1
 _DOUBT_IF_UNUSABLE = 0.3
@@ -44,6 +45,18 @@ def held_back() -> Q:
     return Q(held_back_until__gt=Now())
 
 
+@transaction.atomic
+def deal(rows: QuerySet[QueueEntry], reviewer: User, count: int, *, or_share: bool) -> list[QueueEntry]:
+    """The first entries that are on no other reviewer's page or, if there are none and `or_share`, any."""
+    is_free = Q(dealt_to=None) | Q(dealt_to=reviewer) | Q(dealt_until__lt=Now())
+    free = rows.filter(is_free).select_for_update(skip_locked=True, of=["self"])
+    dealt = list(with_tracings(free)[:count])
+    QueueEntry.objects.filter(pk__in=[entry.pk for entry in dealt]).update(
+        dealt_to=reviewer, dealt_until=Now() + DEALT_FOR
+    )
+    return list(with_tracings(rows)[:count]) if or_share and not dealt else dealt
+
+
 def with_tracings(rows: QuerySet[Any]) -> QuerySet[Any]:
     """Load each entry's frame, and what awaits review on it as `frame.versions`."""
     versions = Tracing.objects.filter(state=Tracing.State.SUBMITTED).select_related("tracer", "head__author")
@@ -54,7 +67,7 @@ def with_tracings(rows: QuerySet[Any]) -> QuerySet[Any]:
     )
 
 
-def on_submitted(tracing: Tracing, **_: Any) -> None:
+def on_changed(tracing: Tracing, **_: Any) -> None:
     refresh(tracing.frame)
 
 

@@ -58,8 +58,8 @@ def sheet(request: HttpRequest, slug: str) -> HttpResponse:
         approve_chosen(request, study, request.POST.getlist("revisions"))
         return HttpResponseRedirect(request.get_full_path())
     filters = QueueFilters.of(request.GET, study, reviewer)
-    singles = _onward(request, filters.matching().filter(versions=1))
-    entries = [entry for entry in queue.with_tracings(singles)[: TILES_ON_A_SHEET + 1] if entry.frame.versions]
+    singles = _deal(request, filters.matching().filter(versions=1), TILES_ON_A_SHEET + 1)
+    entries = [entry for entry in singles if entry.frame.versions]
     context = {
         **_around(study, reviewer, filters),
         "entries": entries[:TILES_ON_A_SHEET],
@@ -114,16 +114,17 @@ def _around(study: Study, reviewer: User, filters: QueueFilters) -> dict[str, An
     }
 
 
-def _onward(request: HttpRequest, entries: QuerySet[QueueEntry]) -> QuerySet[QueueEntry]:
+def _deal(request: HttpRequest, entries: QuerySet[QueueEntry], count: int) -> list[Any]:
     form = PlaceForm(request.GET)
     if not form.is_valid():
         raise Refusal("The address is damaged. Open the review queue again.")
     after = form.cleaned_data["after"]
-    return entries if after is None else entries.filter(place__gt=after)
+    onward = entries if after is None else entries.filter(place__gt=after)
+    return queue.deal(onward, visitor(request), count, or_share=after is None)
 
 
 def _cards(request: HttpRequest, study: Study, filters: QueueFilters) -> dict[str, Any]:
-    entries = list(queue.with_tracings(_onward(request, filters.matching()))[:CARDS_AT_ONCE])
+    entries = _deal(request, filters.matching(), CARDS_AT_ONCE)
     labels = list(study.labels.all())
     for entry in entries:
         versions = entry.frame.versions

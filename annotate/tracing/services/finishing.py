@@ -15,6 +15,8 @@ from mlcore.errors import Refusal
 
 submitted = Signal()
 """Sent with `tracing`, inside the transaction, when it enters the review queue."""
+taken_back = Signal()
+"""The same, when its tracer takes it out again."""
 SECOND_READ_RANK = -1e9
 
 
@@ -59,6 +61,7 @@ def take_back(*, tracing: Tracing) -> None:
     tracing.save(update_fields=["state"])
     refresh_status(frame)
     audit.record("took back", tracing, by=tracing.tracer, study_id=tracing.study_id)
+    taken_back.send(Tracing, tracing=tracing)
 
 
 @transaction.atomic
@@ -77,14 +80,11 @@ def skip(*, tracing: Tracing) -> None:
 
 
 def _close_assignment(tracing: Tracing, frame: Frame) -> None:
-    # If the lease ran out and somebody else took the frame, they finish their own tracing.
-    others = frame.assignments.filter(held_until__gt=timezone.now()).exclude(holder=tracing.tracer_id)
-    assignment = frame.assignments.filter(done=False).exclude(pk__in=others).first()
-    readers = frame.tracings.filter(practice=False, submitted_at__isnull=False).count()
-    if assignment is None:
-        return
-    if assignment.blind and readers < 2:
-        assignment.holder, assignment.held_until, assignment.rank = None, None, SECOND_READ_RANK
-    else:
-        assignment.done = True
-    assignment.save()
+    """Somebody who took the frame when the lease ran out can still submit theirs, but it goes to nobody further."""
+    assignments = frame.assignments.filter(done=False)
+    if frame.tracings.filter(practice=False, submitted_at__isnull=False).count() < 2:
+        second_read = assignments.filter(blind=True)
+        second_read.update(rank=SECOND_READ_RANK)
+        second_read.filter(holder=tracing.tracer_id).update(holder=None, held_until=None)
+        assignments = assignments.filter(blind=False)
+    assignments.update(done=True)

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from annotate.accounts.models import User
@@ -19,6 +20,8 @@ from mlcore.errors import Refusal
 
 LEASE = timedelta(minutes=20)
 CHOSEN = "Chosen by a tracer"
+ran_dry = Signal()
+"""Sent with `study` when nothing waits for a tracer. A receiver that queues frames answers True."""
 
 
 @transaction.atomic
@@ -29,13 +32,15 @@ def take_next(*, study: Study, tracer: User, besides: Collection[int] = ()) -> T
     """
     frames = Frame.objects.released().filter(study=study).exclude(pk__in=besides)
     own = Tracing.objects.filter(study=study, tracer=tracer, practice=False)
-    if returned := own.filter(state=Tracing.State.RETURNED, frame__in=frames).order_by("pk").first():
+    returned = returned_to(study, tracer).exclude(frame__in=besides).order_by("pk").first()
+    if returned and renew(tracing=returned, tracer=tracer):
         return returned
 
-    closed = Exists(own.filter(frame=OuterRef("frame")).exclude(state=Tracing.State.DRAFT))
-    waiting = _free_for(tracer).filter(~closed, study=study, frame__in=frames).select_related("frame")
+    waiting = waiting_for(study, tracer).exclude(frame__in=besides).select_related("frame")
     waiting = waiting.select_for_update(skip_locked=True, no_key=True, of=["self", "frame"])
     if assignment := waiting.filter(holder=tracer).first() or waiting.first():
+        return _hold(assignment, tracer)
+    if any(queued for _, queued in ran_dry.send(Study, study=study)) and (assignment := waiting.first()):
         return _hold(assignment, tracer)
 
     skipped = Exists(own.filter(frame=OuterRef("pk")).exclude(state=Tracing.State.DRAFT))
@@ -44,6 +49,23 @@ def take_next(*, study: Study, tracer: User, besides: Collection[int] = ()) -> T
         (assignment,) = assign(study, [Assignment(frame=frame, at_random=True, reason="Drawn at random")])
         return _hold(assignment, tracer)
     return None
+
+
+def returned_to(study: Study, tracer: User) -> QuerySet[Tracing]:
+    """The tracer's work to mend, less what somebody else is mending or has mended for them."""
+    held = Assignment.objects.filter(frame=OuterRef("frame"), done=False, blind=False, held_until__gt=timezone.now())
+    mended = Tracing.objects.filter(
+        frame=OuterRef("frame"), state=Tracing.State.SUBMITTED, blind=False, submitted_at__gt=OuterRef("submitted_at")
+    )
+    own = Tracing.objects.filter(study=study, tracer=tracer, state=Tracing.State.RETURNED)
+    return own.filter(~Exists(held.exclude(holder=tracer)), ~Exists(mended), frame__in=Frame.objects.released())
+
+
+def waiting_for(study: Study, tracer: User) -> QuerySet[Assignment]:
+    """The part of the queue that this tracer could be handed now."""
+    own = Tracing.objects.filter(frame=OuterRef("frame"), tracer=tracer, practice=False)
+    closed = Exists(own.exclude(state=Tracing.State.DRAFT))
+    return _free_for(tracer).filter(~closed, study=study, frame__in=Frame.objects.released().filter(study=study))
 
 
 @transaction.atomic
@@ -55,9 +77,7 @@ def open_frame(*, frame: Frame, tracer: User) -> Tracing:
         if own is None or own.state in (Tracing.State.DRAFT, Tracing.State.SKIPPED):
             return _hold(assignment, tracer)
     elif frame.status == Frame.Status.NEW:
-        assignment = Assignment.objects.create(study_id=frame.study_id, frame=frame, reason=CHOSEN)
-        refresh_status(frame)
-        return _hold(assignment, tracer)
+        return _hold(_choose(frame), tracer)
     if own and own.head_id:
         return own
     raise Refusal(
@@ -84,8 +104,9 @@ def assign(study: Study, assignments: Sequence[Assignment]) -> list[Assignment]:
 
 @transaction.atomic
 def withdraw(assignments: QuerySet[Assignment]) -> None:
-    """Take out of the queue those that nobody holds or has started, as when a new round replaces the last."""
-    started = Exists(Tracing.objects.filter(frame=OuterRef("frame"), head__isnull=False))
+    """Take out of the queue those that nobody holds or is part-way through, as when a new round replaces the last."""
+    drawn = Tracing.objects.filter(frame=OuterRef("frame"), head__isnull=False, practice=False)
+    started = Exists(drawn.exclude(state=Tracing.State.SKIPPED))
     idle = assignments.filter(~started, done=False).exclude(held_until__gt=timezone.now())
     locked = idle.select_related("frame").select_for_update(skip_locked=True, no_key=True, of=["self", "frame"])
     frames = [assignment.frame_id for assignment in locked.only("frame__status")]
@@ -93,11 +114,19 @@ def withdraw(assignments: QuerySet[Assignment]) -> None:
     Frame.objects.filter(pk__in=frames).update(status=Frame.Status.NEW)
 
 
+@transaction.atomic
 def renew(*, tracing: Tracing, tracer: User) -> bool:
-    """Extend the lease or take it again, unless somebody else has taken the frame over. Only drafts need one."""
-    if tracing.practice or tracing.state != Tracing.State.DRAFT:
+    """Extend the lease or take it again, unless somebody else has taken the frame over."""
+    frame = lock(tracing.frame_id)
+    tracing.refresh_from_db(fields=["state"])
+    offered_to_all = frame.assignments.filter(done=False, blind=False)
+    is_contested = tracing.state == Tracing.State.RETURNED and offered_to_all.exists()
+    if tracing.practice or not (tracing.state == Tracing.State.DRAFT or is_contested):
         return True
-    free = _free_for(tracer).filter(frame=tracing.frame_id)
+    if frame.status == Frame.Status.NEW:
+        # Closing another tab, or a new round, took it out of the queue while the tracer had it open.
+        _choose(frame)
+    free = _free_for(tracer).filter(frame=frame)
     return bool(free.update(holder=tracer, held_until=timezone.now() + LEASE))
 
 
@@ -113,6 +142,12 @@ def release(*, tracing: Tracing) -> None:
         held.filter(reason=CHOSEN).delete()
     held.update(holder=None, held_until=None)
     refresh_status(frame)
+
+
+def _choose(frame: Frame) -> Assignment:
+    assignment = Assignment.objects.create(study_id=frame.study_id, frame=frame, reason=CHOSEN)
+    refresh_status(frame)
+    return assignment
 
 
 def _free_for(tracer: User) -> QuerySet[Assignment]:
@@ -136,7 +171,7 @@ def _hold(assignment: Assignment, tracer: User) -> Tracing:
     if tracing.head_id is None:
         # A pre-fill or a tuned preview that was once shown still anchors the tracer.
         tracing.prefill = assignment.prefill or tracing.prefill
-        is_unaided = not tracing.prefill and not tracing.decoder_id
+        is_unaided = not tracing.prefill and not tracing.decoder_id and not _knows_the_answer(assignment, tracer)
         tracing.scorable = assignment.at_random and is_unaided
         tracing.blind = assignment.blind and is_unaided
         if not (was_held or tracing.scorable or tracing.blind):
@@ -145,3 +180,9 @@ def _hold(assignment: Assignment, tracer: User) -> Tracing:
             ).first()
     tracing.save()
     return tracing
+
+
+def _knows_the_answer(assignment: Assignment, tracer: User) -> bool:
+    """Practice shows the approved tracing, and the frame may have been reopened since."""
+    practised = Tracing.objects.filter(frame=assignment.frame_id, tracer=tracer, state=Tracing.State.PRACTISED)
+    return (assignment.at_random or assignment.blind) and practised.exists()

@@ -81,9 +81,10 @@ def write(
 ) -> Revision:
     """Check and store a revision, without making it the head. The caller holds the frame's lock."""
     labels = set(Label.objects.filter(study=frame.study_id).values_list("pk", flat=True))
-    complete = labels if content.complete_labels is None else set(content.complete_labels)
+    # An admin may have removed a label since the editor offered it.
+    complete = labels if content.complete_labels is None else labels & set(content.complete_labels)
     wanted: list[ShapeData] = [_UNSTATED | shape for shape in content.shapes]
-    _check(content, wanted, labels, complete)
+    _check(content, wanted, labels)
 
     earlier = {shape.number: shape for shape in Shape.objects.filter(revisions=base)} if base else {}
     kept, changed = [], []
@@ -111,12 +112,12 @@ def write(
     return revision
 
 
-def _check(content: Content, shapes: list[ShapeData], labels: set[int], complete: set[int]) -> None:
+def _check(content: Content, shapes: list[ShapeData], labels: set[int]) -> None:
     if len(shapes) > MOST_SHAPES:
         raise Refusal(f"A frame holds at most {MOST_SHAPES} shapes.")
     if len({shape["number"] for shape in shapes}) < len(shapes):
         raise Refusal("Two shapes have the same number.")
-    if not labels >= complete | {shape["label"] for shape in shapes}:
+    if not labels >= {shape["label"] for shape in shapes}:
         raise Refusal("A label is not one of this study's. Reload the page to get the current labels.")
     if content.outcome == Revision.Outcome.EMPTY and shapes:
         raise Refusal('A frame marked "nothing here" cannot have shapes.')

@@ -9,7 +9,7 @@ from annotate.studies.models import Role
 from annotate.tracing.models import Tracing
 from annotate.tracing.services import finishing, practice, queue, revisions
 from tests import factories
-from tests.reviewing import double_read, fresh, waiting
+from tests.reviewing import double_read, first_read, fresh, waiting
 
 
 @pytest.fixture
@@ -64,6 +64,14 @@ def test_next_steps_follow_the_study_for_each_role(study, admin, steps):
     factories.frame(study)
     assert steps(admin) == ["Retrain the models", "Trace the next frame"]
     assert steps(factories.member(study)) == ["Practise", "Trace the next frame"]
+
+
+def test_a_tracer_is_sent_to_a_second_read_and_not_to_what_they_skipped(study, tracer, steps):
+    other = factories.member(study)
+    first_read(study, tracer)
+    assert (steps(tracer), steps(other)) == ([], ["Trace the next frame"])
+    finishing.skip(tracing=queue.open_frame(frame=factories.frame(study), tracer=tracer))
+    assert steps(tracer) == []
 
 
 def test_the_overview_shows_jobs_and_scores_to_those_who_may_see_them(study, admin, tracer, client):

@@ -6,6 +6,7 @@ from django.utils import timezone
 from annotate.learning.models import Disagreement, ModelVersion, Snapshot
 from annotate.review.models import QueueEntry
 from annotate.review.services import decisions, queue
+from annotate.studies.models import Role
 from annotate.tracing.services import finishing, revisions
 from annotate.tracing.services.imported import add_imported
 from tests import factories
@@ -45,6 +46,26 @@ def test_the_cursor_misses_nothing_while_the_queue_shrinks(study, tracer, review
     for tracing in tracings[:2]:
         decisions.approve(revision=tracing.head, reviewer=reviewer)
     assert frames(first) + frames(client.get(first["next"]).json()) == [each.frame_id for each in tracings]
+
+
+def test_two_reviewers_get_different_frames_until_none_is_left(study, tracer, reviewer, client):
+    waiting_frames = [waiting(study, tracer).frame_id for _ in range(8)]
+    second, third = (factories.member(study, Role.REVIEWER) for _ in range(2))
+
+    def page_of(user):
+        client.force_login(user)
+        return [entry.pk for entry in client.get(f"/studies/{study.slug}/review/").context["entries"]]
+
+    head, rest = waiting_frames[:6], waiting_frames[6:]
+    assert [page_of(user) for user in (reviewer, second, reviewer, third)] == [head, rest, head, head]
+    QueueEntry.objects.update(dealt_until=timezone.now() - timedelta(hours=1))
+    assert page_of(second) == head
+
+
+def test_taking_one_of_two_reads_back_leaves_nothing_to_settle(study, tracer, other, listed):
+    first, _ = double_read(study, tracer, other)
+    finishing.take_back(tracing=first)
+    assert (frames(listed(reads="two")), frames(listed(reads="one"))) == ([], [first.frame_id])
 
 
 def test_filters(study, tracer, other, listed):

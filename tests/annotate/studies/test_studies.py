@@ -4,6 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from PIL import Image
 
+from annotate.accounts.services import invite
 from annotate.studies import protocols, services
 from annotate.studies.models import Role, Study
 from mlcore.errors import Refusal
@@ -73,6 +74,14 @@ def test_an_admin_changes_roles_but_not_their_own(client, study, admin, tracer):
     for user in (tracer, admin):
         client.post(f"/studies/{study.slug}/people/{user.memberships.get().pk}/", {"role": Role.REVIEWER})
     assert (tracer.memberships.get().role, admin.memberships.get().role) == (Role.REVIEWER, Role.ADMIN)
+
+
+@pytest.mark.parametrize("role", [None, Role.REVIEWER])
+def test_a_former_admins_invitations_end(client, study, admin, role):
+    former = factories.member(study, Role.ADMIN)
+    links = [invite(study=study, role=Role.ADMIN, by=user) for user in (former, admin)]
+    services.change_role(membership=former.memberships.get(), role=role, by=admin)
+    assert [client.get(link).status_code for link in links] == [404, 200]
 
 
 def test_the_protocol_keeps_versions_and_shows_text_as_text(client, study, admin, tracer):

@@ -1,16 +1,19 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection
+from django.db import IntegrityError, connection
 from django.utils import timezone
 
 from annotate.cases.models import Frame
-from annotate.review.services.decisions import send_back
+from annotate.review.services.bulk import queue_for_tracing
+from annotate.review.services.decisions import approve, reopen, send_back
 from annotate.studies.models import Role
-from annotate.tracing.models import Assignment
-from annotate.tracing.services import finishing, queue, revisions
+from annotate.studies.services import change_role
+from annotate.tracing.models import Assignment, Tracing
+from annotate.tracing.services import finishing, practice, queue, revisions
 from mlcore.errors import Refusal
 from tests import factories
+from tests.reviewing import first_read
 
 
 def test_a_held_frame_goes_to_nobody_else_until_its_lease_ends(post, study, tracer):
@@ -95,6 +98,81 @@ def test_a_submission_can_be_taken_back_until_it_is_reviewed(study, tracer):
     assert queue.take_next(study=study, tracer=tracer) == tracing
     with pytest.raises(Refusal, match="has been reviewed"):
         finishing.take_back(tracing=factories.approved(factories.frame(study)))
+
+
+@pytest.fixture
+def returned(study, tracer, reviewer):
+    tracing = factories.submitted(factories.frame(study), tracer)
+    send_back(revision=tracing.head, reviewer=reviewer, comment="Again")
+    return tracing
+
+
+def test_returned_work_that_is_offered_to_all_has_one_holder_at_a_time(study, tracer, reviewer, returned):
+    other = factories.member(study)
+    queue_for_tracing(study=study, reviewer=reviewer, frames=[returned.frame_id])
+    assert queue.take_next(study=study, tracer=tracer) == returned
+    assert queue.take_next(study=study, tracer=other) is None
+
+    Assignment.objects.update(held_until=timezone.now())
+    assert queue.take_next(study=study, tracer=other).frame == returned.frame
+    assert (queue.take_next(study=study, tracer=tracer), queue.renew(tracing=returned, tracer=tracer)) == (None, False)
+    factories.submitted(returned.frame, other)
+    assert queue.take_next(study=study, tracer=tracer) is None
+
+
+def test_work_that_was_returned_before_its_tracer_left_goes_to_another(study, tracer, admin, returned):
+    change_role(membership=tracer.memberships.get(), role=None, by=admin)
+    assert queue.take_next(study=study, tracer=factories.member(study)).prefill == returned.head.shape_data()
+
+
+@pytest.mark.parametrize("is_blind", [False, True])
+def test_after_a_late_submission_only_a_second_read_is_handed_out_again(study, tracer, is_blind):
+    frame, other, third = factories.frame(study), factories.member(study), factories.member(study)
+    study.double_read_percent = 0
+    queue.assign(study, [Assignment(frame=frame, blind=is_blind)])
+    late = queue.take_next(study=study, tracer=tracer)
+    revision = revisions.save(tracing=late, author=tracer, base=None, content=revisions.Content(outcome="empty"))
+    Assignment.objects.update(held_until=timezone.now())
+    looked_at = queue.take_next(study=study, tracer=other)
+    finishing.submit(tracing=late, revision=revision.pk)
+    assert queue.take_next(study=study, tracer=third) is None
+
+    queue.release(tracing=looked_at)
+    assert (queue.take_next(study=study, tracer=third) is not None) == is_blind
+
+
+def test_a_tab_that_is_still_open_takes_back_the_frame_that_another_tab_gave_up(study, tracer):
+    tracing = queue.open_frame(frame=factories.frame(study), tracer=tracer)
+    queue.release(tracing=tracing)
+    assert queue.renew(tracing=tracing, tracer=tracer)
+    assert queue.take_next(study=study, tracer=factories.member(study)) is None
+
+
+def test_a_frame_that_was_drawn_on_and_skipped_can_leave_the_queue(study, tracer):
+    tracing = queue.open_frame(frame=factories.frame(study), tracer=tracer)
+    revisions.save(tracing=tracing, author=tracer, base=None, content=revisions.Content())
+    finishing.skip(tracing=tracing)
+    queue.withdraw(Assignment.objects.all())
+    assert Frame.objects.get().status == Frame.Status.NEW
+
+
+def test_whoever_saw_the_answer_in_practice_reads_neither_blind_nor_for_a_score(study, tracer, reviewer):
+    first, other = first_read(study, tracer), factories.member(study)
+    approve(revision=first.head, reviewer=reviewer)
+    tried = practice.take_next(study=study, tracer=other)
+    revision = revisions.save(tracing=tried, author=other, base=None, content=revisions.Content(outcome="empty"))
+    finishing.submit(tracing=tried, revision=revision.pk)
+    reopen(frame=first.frame, reviewer=reviewer)
+    second = queue.take_next(study=study, tracer=other)
+    assert (second.frame, second.blind, second.scorable) == (first.frame, False, False)
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_the_database_allows_one_tracing_of_a_frame_from_each_source(study, tracer, is_imported):
+    row = {"study": study, "frame": factories.frame(study), "tracer": None if is_imported else tracer}
+    Tracing.objects.create(**row)
+    with pytest.raises(IntegrityError):
+        Tracing.objects.create(**row)
 
 
 def test_tracers_who_ask_at_once_get_different_frames(committed):

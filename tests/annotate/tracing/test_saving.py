@@ -100,3 +100,15 @@ def test_queries_and_rows_do_not_grow_with_unchanged_shapes(save, tracing, frame
             assert save(base=str(tracing.head_id), shapes=shapes).status_code == 201
         counts.append(len(queries))
     assert (counts[0], Shape.objects.count()) == (counts[1], 40)
+
+
+def test_edits_are_saved_after_a_label_was_removed_or_hours_went_by(save, study, tracing):
+    offered = list(study.labels.values_list("pk", flat=True))
+    study.labels.get(name="plug").delete()
+    assert save(complete_labels=offered, active_ms=2 * 3_600_000).status_code == 201
+    assert tracing.head.complete_labels == offered[:3]
+
+
+def test_a_body_over_the_limit_is_refused(save, settings):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 1000
+    assert (save(padding="x" * 1000).status_code, Revision.objects.count()) == (400, 0)
