@@ -16,5 +16,7 @@ def lay_out(descriptors: NDArray[np.float32], *, seed: int) -> NDArray[np.float3
     from umap import UMAP
 
     neighbours = min(_NEIGHBOURS, len(descriptors) - 1)
-    mapper = UMAP(neighbours, min_dist=0.4, metric="cosine", init="pca", random_state=seed, n_jobs=1)
+    mapper = UMAP(
+        neighbours, min_dist=0.4, metric="cosine", init="pca", random_state=seed, n_jobs=1, compatibility_layout=True
+    )
     return mapper.fit_transform(descriptors)
