@@ -27,6 +27,7 @@ from mlcore.sam.embedding import Embedding
 
 SECONDS_BEFORE_GIVING_WAY = 10
 _FRAMES_AT_ONCE = 16
+_ARRIVALS_AT_ONCE = 1000
 logger = logging.getLogger(__name__)
 
 
@@ -75,7 +76,12 @@ def embed_ahead(run: Run) -> dict[str, Any]:
         queue=run.job.queue, state=Job.State.QUEUED, priority__gte=run.job.priority
     )
     done = 0
+    fresh: list[int] = []
     for some in _in_turn(frames, soon):
+        if len(fresh) >= _ARRIVALS_AT_ONCE:
+            services.arrived.send(Study, study=study, frames=fresh)
+            fresh = []
+        fresh += [frame.pk for frame in some if frame.vector is None]
         _embeddings(some, study.encoder)
         done += len(some)
         run.progress(done, max(done, total), "Embedding frames")
@@ -84,6 +90,8 @@ def embed_ahead(run: Run) -> dict[str, Any]:
         if is_late and done < total and waiting.exists():
             services.embed_ahead(study)
             break
+    if fresh:
+        services.arrived.send(Study, study=study, frames=fresh)
     return {"embedded": done}
 
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
+from django.dispatch import Signal
 
 from annotate.accounts.models import User
 from annotate.cases.models import Frame
@@ -24,6 +25,8 @@ PREPARE = JobKind(
 )
 PROPAGATE = JobKind("Carry shapes", "annotate.sam.propagation.propagate", Job.Queue.INTERACTIVE)
 RETRY_AFTER_FAILURE = timedelta(seconds=10)
+arrived = Signal()
+"""Sent with `study` and `frames`, the ids of some frames that were just given their vectors."""
 
 
 def embed_ahead(study: Study) -> Job:

@@ -1,12 +1,7 @@
-"""Frames drawn by chance, spread over patients."""
+"""Frames drawn by chance, each as likely as any other."""
 
-import numpy as np
-
-from mlcore.selection.pool import Pick, Pool, turns
-
-REASON = "Drawn at random"
+from mlcore.selection.pool import Pick, Pool
 
 
 def choose(pool: Pool, count: int, seed: int) -> list[Pick]:
-    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~pool.taken))
-    return [Pick(int(row), REASON) for row in turns(pool.patients, shuffled)[:count]]
+    return [Pick(int(row), "Drawn at random") for row in pool.shuffled(seed)[:count]]

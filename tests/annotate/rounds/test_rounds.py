@@ -3,53 +3,122 @@ import pytest
 
 from annotate.cases.models import Frame
 from annotate.jobs.models import Job
-from annotate.learning import rounds, services
+from annotate.learning import services
 from annotate.learning.models import Disagreement
 from annotate.review.services import queue as review_queue
+from annotate.rounds import outlooks, starting
+from annotate.rounds.models import Outlook
+from annotate.sam.services import embed_ahead
 from annotate.tracing.models import Assignment
 from annotate.tracing.services import finishing, queue
 from annotate.tracing.services.imported import add_imported
 from annotate.tracing.services.revisions import Content
 from mlcore import masks
+from mlcore.examples import Call
 from tests import factories
-
-
-@pytest.fixture(autouse=True)
-def small_rounds(study, monkeypatch):
-    factories.approved(factories.frame(study, patient="traced"))
-    monkeypatch.setattr(rounds, "UNCERTAIN_FRAMES", 4)
-    monkeypatch.setattr(rounds, "RANDOM_FRAMES", 2)
-    monkeypatch.setattr(services, "FEWEST_WAITING", 2)
-
-
-@pytest.fixture
-def plant(study, planted):
-    def make(patient, doubt=0.1, looks=None, **options):
-        frame = factories.frame(study, patient=patient, **options)
-        planted.doubts[frame.pk] = doubt
-        vector = np.random.default_rng(frame.pk if looks is None else looks).normal(size=256)
-        Frame.objects.filter(pk=frame.pk).update(vector=vector.astype(np.float16).tobytes())
-        return frame
-
-    return make
 
 
 def waiting(study, **only):
     return [each.frame for each in Assignment.objects.filter(study=study, done=False, **only)]
 
 
-def test_planted_uncertainties_come_out_in_order_spread_over_patients(study, tracer, plant, retrain):
-    first, second, _third = plant("a", 0.9, looks=0), plant("a", 0.8), plant("a", 0.7)
-    _near_duplicate = plant("a", 0.89, looks=0)
-    other, another, _sure = plant("b", 0.6), plant("c", 0.3), plant("d", 0.02)
-    _unconfirmed = plant("e", 1.0, confirmed=False)
+def test_the_default_takes_doubted_frames_over_patients_and_says_why(study, tracer, plant, retrain):
+    first, second, _over_the_cap = plant("a", 0.9, looks=0), plant("a", 0.7), plant("a", 0.55)
+    _near_duplicate = plant("a", 0.85, looks=0)
+    other, another, _sure = plant("b", 0.45), plant("c", 0.3), plant("d", 0.02)
+    _unconfirmed, _dark = plant("e", 1.0, confirmed=False), plant("g", 1.0, picture=np.zeros((48, 64, 3), np.uint8))
     factories.approved(plant("f", looks=1))
     _like_a_traced_one = plant("f", 0.95, looks=1)
     retrain()
-    assert waiting(study) == [first, other, second, another]
-    assert "stone" in first.assignments.get().reason
-    assert "90%" in first.assignments.get().reason
+    assert waiting(study) == [first, second, other, another]
+    assert first.assignments.get().reason.startswith("Uncertainty 90%")
     assert queue.take_next(study=study, tracer=tracer).frame == first
+
+
+def test_a_label_that_few_tracings_show_is_favoured(study, plant, planted, retrain):
+    for number in range(5):
+        frame = plant(f"t{number}")
+        factories.approved(frame)
+    frame, planted.label = plant("a"), study.labels.get(name="plug").pk
+    retrain()
+    assert "may show plug, which is rare so far" in frame.assignments.get().reason
+
+
+def test_the_admins_strategy_chooses_and_later_rounds_keep_it(study, admin, plant, retrain, run_jobs):
+    doubted, sure = plant("a", 0.9), plant("b", 0.2)
+    retrain()
+    for strategy, order in [("entropy", [sure, doubted]), ("", [sure, doubted]), ("disagreement", [doubted, sure])]:
+        services.request_round(study=study, by=admin, strategy=strategy)
+        run_jobs(queue="train")
+        assert waiting(study) == order
+    assert "differ by 90%" in doubted.assignments.get().reason
+    services.request_round(study=study, by=admin, strategy="diversity")
+    run_jobs(queue="train")
+    assert [each.strategy for each in study.rounds.all()] == [
+        *("balanced", "entropy", "entropy", "disagreement", "diversity")
+    ]
+    assert all(each.prefill for each in study.rounds.last().assignments.all())
+
+
+def test_composition_uncertainty_asks_the_classifier_about_the_predicted_stone(
+    study, admin, plant, planted, retrain, run_jobs, monkeypatch
+):
+    clear, mixed, empty = plant("a", 0.9), plant("b", 0.1), plant("c", 0.5)
+    planted.by_frame = {empty.pk: []}
+    segmenter, real = retrain(), outlooks.loaded
+    segmenter.pk, segmenter.task = None, "composition"
+    segmenter.save()
+
+    class Classifier:
+        def predict(self, sightings):
+            [(shot, counts, _)] = sightings
+            assert masks.area(counts, 48, 64) == 300
+            chance = 0.5 if shot.frame == mixed else 0.9
+            return Call("a", chance, False, {"a": chance, "b": 1 - chance})
+
+    monkeypatch.setattr(outlooks, "loaded", lambda row: Classifier() if row.task == "composition" else real(row))
+    services.request_round(study=study, by=admin, strategy="composition")
+    run_jobs(queue="train")
+    assert waiting(study) == [mixed, clear, empty]
+    assert "47% uncertain" in clear.assignments.get().reason
+
+
+def test_with_no_model_tracers_start_from_clusters_and_chance(study, tracer, plant, retrain, monkeypatch):
+    monkeypatch.setattr(starting, "TYPICAL_FRAMES", 3)
+    monkeypatch.setattr(starting, "SCORING_FRAMES", 1)
+    centres = [plant(f"c{looks}", looks=looks) for looks in range(3)]
+    for looks, size in enumerate([8, 5, 3]):
+        for number in range(size):
+            plant(f"p{number}", looks=looks, noise=0.6)
+    held_out = [plant(split, split=split) for split in ("validation", "test")]
+    first = queue.take_next(study=study, tracer=tracer)
+    assert (first.frame, first.scorable, study.rounds.count()) == (centres[0], False, 0)
+    assert set(waiting(study, at_random=False)) == set(centres)
+    assert "cluster of 9 frames" in centres[0].assignments.get().reason
+    second = queue.take_next(study=study, tracer=tracer, besides=[first.frame_id])
+    assert (second.frame in held_out, second.scorable) == (True, True)
+    retrain()
+    assert waiting(study, round=None) == [first.frame, second.frame]
+
+
+def test_new_recordings_are_scored_as_they_arrive_within_a_bounded_pool(
+    study, plant, planted, retrain, run_jobs, monkeypatch
+):
+    monkeypatch.setattr(outlooks, "MOST_KEPT", 2)
+    queued = [plant("a"), plant("b")]
+    retrain()
+    arrivals = [factories.frame(study, patient=f"new{number}") for number in range(3)]
+    factories.frame(study, patient="held out", split="test")
+    planted.doubts |= {frame.pk: doubt for frame, doubt in zip(arrivals, (0.5, 0.1, 0.9), strict=True)}
+    embed_ahead(study)
+    run_jobs()
+    assert {each.frame for each in Outlook.objects.all()} == {*queued, arrivals[0], arrivals[2]}
+    monkeypatch.setattr(outlooks, "MOST_SCORED", 0)
+    planted.looked_at.clear()
+    services.request_round(study=study, by=None)
+    run_jobs(queue="train")
+    assert waiting(study, at_random=False) == [arrivals[2], arrivals[0]]
+    assert arrivals[2].pk not in planted.looked_at
 
 
 def test_training_frames_are_prefilled_as_separate_shapes(study, tracer, plant, planted, retrain):
@@ -119,7 +188,7 @@ def test_tracers_keep_getting_prefills_without_a_retrain(study, tracer, plant, r
 
 
 def test_a_large_study_scores_a_bounded_pool_with_the_odd_one_out(study, plant, planted, retrain, monkeypatch):
-    monkeypatch.setattr(rounds, "MOST_SCORED", 4)
+    monkeypatch.setattr(outlooks, "MOST_SCORED", 4)
     for _ in range(20):
         plant("a", looks=0)
     odd = plant("a", 0.9, looks=1)
