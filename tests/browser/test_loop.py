@@ -141,7 +141,8 @@ def test_from_a_new_installation_to_a_prefilled_round(server, open_page, tmp_pat
         lab.upload(admin, patient, kinds[patient], stills=2)
     tab(admin, "Models")
     admin.get_by_role("button", name="Retrain", exact=True).click()
-    admin.get_by_role("link", name="Round 1").wait_for(timeout=3 * PATIENCE_MS)
+    ended = admin.get_by_role("link", name="Round 1").or_(admin.get_by_role("alert"))
+    assert ended.first.inner_text(timeout=3 * PATIENCE_MS) == "Round 1"
     assert sorted(study.models.filter(live=True).values_list("task", flat=True)) == ["composition", "segmentation"]
 
     # 6. The round is spread over patients and pre-filled, and one key accepts a pre-fill.
