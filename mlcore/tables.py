@@ -63,6 +63,11 @@ def column_key(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", plain(name)))
 
 
+def as_code(cell: str) -> str:
+    """Some programs write the code 12 as 12.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", cell)
+
+
 def read_table(source: bytes | Path, *, key_column: Callable[[str], object], max_rows: int = MAX_ROWS) -> Table:
     """Read a table. `key_column` recognises the `column_key` of a column that it is expected to have.
 

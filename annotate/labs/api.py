@@ -12,6 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.cases.models import Specimen
+from annotate.cases.services.patients import find_patient
 from annotate.labs import listing
 from annotate.labs import serializers as shapes
 from annotate.labs.classes import class_rule, classify
@@ -61,7 +62,7 @@ class StudyResults(GenericAPIView[Any]):
         """Record or correct a result by the patient's code. The specimen is created if it is new."""
         study = study_for(request, slug, Role.REVIEWER)
         given = validated(shapes.PatientResultInputSerializer, request)
-        if not (patient := study.patients.filter(code__iexact=given["patient"]).first()):
+        if not (patient := find_patient(study, given["patient"])):
             raise Refusal(f"The study has no patient '{given['patient']}'.")
         specimen = results.specimen_for(patient=patient, procedure=given["procedure"], name=given["specimen"])
         return _record(request, study, specimen, given)

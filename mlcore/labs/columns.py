@@ -139,6 +139,19 @@ def map_columns(headings: list[str], labels: list[str], chosen: Mapping[str, str
     ]
 
 
+def paired(columns: list[Column]) -> list[tuple[int, int]]:
+    """The places of each component and its percentage: by the numbers in their headings, or else in order."""
+
+    def places(role: str) -> list[tuple[list[str], int]]:
+        titles = ((place, column.label or column.heading) for place, column in enumerate(columns))
+        return [(re.findall(r"\d+", title), place) for place, title in titles if columns[place].role == role]
+
+    names, percents = places("component"), places("percent")
+    if sorted(number for number, _ in names) == sorted(number for number, _ in percents):
+        names, percents = sorted(names), sorted(percents)
+    return [(name, percent) for (_, name), (_, percent) in zip(names, percents, strict=False)]
+
+
 def parse_choices(choices: list[str]) -> dict[str, str]:
     if not all("=" in choice for choice in choices):
         raise Refusal("Choose a column as HEADING=ROLE, for example 'Case no=patient'.")

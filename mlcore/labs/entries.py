@@ -3,16 +3,18 @@
 import datetime
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from mlcore.errors import Refusal
 from mlcore.labs import redcap, values
-from mlcore.labs.columns import SHARE_ROLES, Column
+from mlcore.labs.columns import SHARE_ROLES, Column, paired
+from mlcore.labs.components import covers
 from mlcore.labs.composition import LAYERS, Composition, Part, compose
 from mlcore.labs.daudon import PLACES, parse_types
 from mlcore.labs.reports import parse_report
-from mlcore.tables import Row, Table, column_key
+from mlcore.tables import Row, Table, as_code, column_key
 
 MAX_CODE = 64
 MAX_NAME = 80  # of a lab, method or scope
@@ -45,7 +47,7 @@ class EntryReader:
         for place, column in enumerate(columns):
             self.places[column.role].append(place)
         self.shares = [(place, column.role) for place, column in enumerate(columns) if column.role in SHARE_ROLES]
-        self.pairs = list(zip(self.places["component"], self.places["percent"], strict=False))
+        self.pairs = paired(columns)
         self.strays = [place for place in self.places[""] if _is_headed_as_share(columns[place])]
         self.date_order = date_order or values.date_order(self.cell(row, "date") for row in self.rows)
         amounts = [place for place, _ in self.shares] + self.places["percent"]
@@ -61,9 +63,8 @@ class EntryReader:
     def specimens(self) -> dict[tuple[str, str, str], list[Row]]:
         groups = defaultdict(list)
         for row in self.rows:
-            # Some programs write the code 12 as 12.0.
             patient, procedure, specimen = (
-                re.sub(r"^(\d+)\.0$", r"\1", self.cell(row, role)) for role in ("patient", "procedure", "specimen")
+                as_code(self.cell(row, role)) for role in ("patient", "procedure", "specimen")
             )
             if column_key(patient) in _SUMMARIES or (not patient and any(map(_is_unit, row.cells))):
                 continue
@@ -119,6 +120,10 @@ class EntryReader:
         parts = [part for listed in lists for part in listed]
         if "%" in text or any(map(self._described_layers, rows)):
             parts += self._added_by_text(text, parts)
+        if unlisted := self._only_in_text(text, parts):
+            raise Refusal(
+                f"The report text names {unlisted.name}, and the columns do not. Correct one or leave it out."
+            )
         try:
             return compose(parts, types), text
         except Refusal as refusal:
@@ -131,6 +136,16 @@ class EntryReader:
         if any(part.percent and part.layer in layers and part not in parts for part in described):
             raise Refusal("The report text and the columns give different percentages. Correct one or leave it out.")
         return [part for part in described if part.layer not in layers]
+
+    def _only_in_text(self, text: str, parts: list[Part]) -> Part | None:
+        """A main component that the columns lack. Text that is no composition, such as 'mixed', is only a note."""
+        listed = {part.component for part in parts}
+        with suppress(Refusal):
+            for part in self.parse_report(text).parts if text else ():
+                is_listed = any(covers(part.component, other) or covers(other, part.component) for other in listed)
+                if part.qualifier in ("present", "major") and not is_listed:
+                    return part
+        return None
 
     def _parts(self, row: Row) -> list[Part]:
         layer = values.parse_layer(self.cell(row, "layer")) if self.cell(row, "layer") else "whole"

@@ -11,6 +11,7 @@ from mlcore.labs.tokens import Token
 Sentence = list[Token]
 
 _CLAIMS = ("amount", "qualifier", "layer")
+_FINDING = {*_CLAIMS, "name", "comma", "and", "with", "intro", "colon", "open", "close"}
 _ROWS = (["unknown", "amount"], ["amount", "unknown"])
 
 
@@ -82,7 +83,10 @@ def _without_small_print(sentences: Iterator[Sentence]) -> Iterator[Sentence]:
 def _before_aside(sentence: Sentence) -> Sentence:
     """What is left of '30% struvite, which suggests infection'."""
     aside = next(index for index, token in enumerate(sentence) if token.kind in ("aside", "small print"))
-    if [token.kind for token in sentence[:aside]] == ["amount", "name"]:
+    kinds = [token.kind for token in sentence[:aside]]
+    # "Struvite typical of infection" is a finding. With a verb or "stones" after the name, it is a general remark.
+    explained = sentence[aside].value == "meaning" and "name" in kinds and _FINDING.issuperset(kinds)
+    if explained or kinds == ["amount", "name"]:
         return sentence[:aside]
     clause = max((index for index in range(aside) if sentence[index].kind in ("comma", "open")), default=0)
     stated = any(token.signed or token.kind == "layer" for token in sentence[:clause]) or clause == 1

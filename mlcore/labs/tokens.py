@@ -30,6 +30,7 @@ _ORDINAL = re.compile(
 )
 _NUMBERED = re.compile(r"\b(stone|specimen|calculus|calcul|stein|sample|result) ?#?\d(?= ?[:(])")
 _DASH_FOR_ABSENT = re.compile(r"(?<=[a-z:]) [-\u2013](?= ?(?:[,;]|$))", re.MULTILINE)
+_BARE_POINT = re.compile(r"(?<![^\s(<>])(?=\.\d)")
 _WRAPPED = re.compile(r"(?<=[^\n]{60}[a-z,])\n(?=[a-z])")
 _ATOM = re.compile(
     rf"(?P<other>other ?\((?P<free>[^()\n]{{1,60}})\))|(?P<word>[^\W\d_]+)|(?P<number>{_NUMBER})|(?P<mark>[^ ])"
@@ -88,7 +89,7 @@ def unwrapped(text: str) -> str:
 def tokenise(text: str) -> list[Token]:
     """`text` is `plain`, with single spaces."""
     text = _ORDINAL.sub(lambda found: "first component " if "1" in found.groups() else "component ", text)
-    text = _DASH_FOR_ABSENT.sub(" absent", _NUMBERED.sub(r"\1", text))
+    text = _DASH_FOR_ABSENT.sub(" absent", _NUMBERED.sub(r"\1", _BARE_POINT.sub("0", text)))
     return _with_names_joined(_with_amounts(_words(_NOISE.sub(" ", text))))
 
 

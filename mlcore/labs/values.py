@@ -23,7 +23,7 @@ _YES = {"x", "+", "yes", "y", "true", "checked", "oui", "ja", "si"}
 _NO = {"no", "n", "false", "unchecked", "non", "nein", "n.d."}
 
 DATE_ORDERS = {"dmy": "Day first", "mdy": "Month first"}
-_NUMERIC_DATE = re.compile(r"(\d{1,2}) ?([./-]) ?(\d{1,2}) ?\2 ?(\d{4}|\d\d)\b")
+_NUMERIC_DATE = re.compile(r"(\d{1,2}) ?([./ -]) ?(\d{1,2}) ?\2 ?(\d{4}|\d\d)\b")
 
 # Name: (title, unit, least, most)
 MEASURES = {

@@ -41,16 +41,19 @@ WORDS = {
     "count, quantity, name, patient, physician, doctor, accession, MRN, DOB, date, ID, lab, laboratory, method, photo, "
     "received, collected, reported, specimen, sample, poids, masse, taille, couleur, aspect, nombre, origine, méthode, "
     "Gewicht, Größe, Farbe, Anzahl, Material, Methode, Datum, peso, tamaño",
+    # What follows says what a finding means.
+    ("aside", "meaning"): "typical of, suggests, suggest, suggesting, suggestive, associated with, évoque, évocateur, "
+    "en faveur, typique de, typique d, Hinweis auf, typisch für",
     # Signs that a sentence is about stones in general, or about an earlier one.
     ("aside", ""): "most common, commonest, common, commonly, typical, typically, usually, often, frequently, "
     "account for, accounts for, accounting for, of stones, of all, of cases, of kidney stones, stone formers, "
-    "patients, risk, associated, suggests, suggest, suggestive, recommend, recommended, treatment, treated, therapy, "
+    "patients, risk, associated, recommend, recommended, treatment, treated, therapy, "
     "diet, dietary, prevention, history, previous, previously, prior, indication, medication, medications, clinical, "
     "are reported, not reported, are not reported, is not reported, tested for, screened for, can detect, detects, "
     "may contain, can contain, many, most stones, tested, rare, "
     "detection limit, limit of detection, rounded, such as, for example, reference, accredited, certified, "
-    "antécédent, antécédents, fréquent, fréquents, souvent, risque, traitement, évoque, évocateur, en faveur, "
-    "häufig, häufigste, häufigsten, Risiko, Therapie, Empfehlung, Anamnese, Vorbefund, Nachweisgrenze, Hinweis auf",
+    "antécédent, antécédents, fréquent, fréquents, souvent, risque, traitement, "
+    "häufig, häufigste, häufigsten, Risiko, Therapie, Empfehlung, Anamnese, Vorbefund, Nachweisgrenze",
     ("small print", ""): "interpretive information, interpretive data, additional information, general information, "
     "test information, disclaimer, this test was developed",
     ("no result", "The lab had too little material"): "insufficient, QNS, quantity not sufficient, too small, "
