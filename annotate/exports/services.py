@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -23,14 +23,12 @@ from annotate.exports.models import Export
 from annotate.jobs import services as jobs
 from annotate.jobs.models import Job
 from annotate.jobs.running import Run
-from annotate.labs.models import LabResult
-from annotate.specimens.blinding import disclose
-from annotate.specimens.models import Disclosure
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 
 EXPORT = jobs.JobKind("Export", f"{__name__}.run_export", Job.Queue.MEDIA, priority=5)
 KEPT_FOR = timedelta(days=7)
+_OUTDATED = "Some of its frames have since been blanked again, reopened or withdrawn. Export again."
 
 
 def export_to_folder(
@@ -78,6 +76,8 @@ def run_export(run: Run) -> None:
         with run.finishing() as result:
             result.update(summary)
             hashes = contents.pixel_hashes
+            if not _is_current(run.job.study_id, hashes, _digest(hashes)):
+                raise Refusal(_OUTDATED)
             Export.objects.filter(job=run.job).update(
                 archive=name, size=size, frames=list(hashes), digest=_digest(hashes)
             )
@@ -89,17 +89,9 @@ def run_export(run: Run) -> None:
 def open_archive(*, export: Export, user: User) -> IO[bytes]:
     if not export.archive:
         raise Refusal("This export is not ready.")
-    current = Frame.objects.released().filter(study=export.study_id).values_list("pk", "pixel_hash")
-    wanted = set(export.frames)
-    if (
-        _digest({pk: pixels for pk, pixels in current.filter(status="approved").iterator() if pk in wanted})
-        != export.digest
-    ):
+    if not _is_current(export.study_id, export.frames, export.digest):
         remove(Export.objects.filter(pk=export.pk))
-        raise Refusal("Some of its frames have since been blanked again, reopened or withdrawn. Export again.")
-    results = LabResult.objects.filter(specimen__procedure__patient__study=export.study_id)
-    held = results.filter(entered_at__lte=export.job.finished_at).values_list("specimen", flat=True)
-    disclose(held, user, Disclosure.Reason.EXPORT)
+        raise Refusal(_OUTDATED)
     audit.record(_action("downloaded", export.source_names), export, by=user, study_id=export.study_id)
     return export.archive.open("rb")
 
@@ -121,6 +113,12 @@ def _pack(folder: Path, target: IO[bytes], progress: Progress) -> None:
             is_picture = path.parent.name == "images"
             archive.write(path, path.relative_to(folder), zipfile.ZIP_STORED if is_picture else None)
             path.unlink()
+
+
+def _is_current(study_id: int, frames: Iterable[int], digest: str) -> bool:
+    wanted = set(frames)
+    approved = Frame.objects.released().filter(study=study_id, status="approved").values_list("pk", "pixel_hash")
+    return _digest({pk: pixels for pk, pixels in approved.iterator() if pk in wanted}) == digest
 
 
 def _digest(pixel_hashes: Mapping[int, str]) -> str:

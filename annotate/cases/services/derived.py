@@ -1,7 +1,8 @@
-"""Everything that is made from an original and its blanking: pictures, playback copies and embeddings."""
+"""Everything that is made from an original and its blanking: pictures, playback copies, embeddings and exports."""
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -16,6 +17,7 @@ from annotate.accounts.models import User
 from annotate.cases import footage
 from annotate.cases.files import blanking_of, delete, delete_on_commit, new_files
 from annotate.cases.models import Footage, Frame, Recorder, Recording
+from annotate.exports.services import remove as remove_exports
 from annotate.jobs.models import Job
 from annotate.jobs.running import Run
 from annotate.jobs.services import JobKind, enqueue
@@ -65,6 +67,8 @@ def redo(study: Study, changes: Mapping[Recording, Blanking], *, recorder: Recor
     delete_on_commit(name for playback, parts in copies.values_list("playback", "parts") for name in (playback, *parts))
     copies.update(playback="", parts=[], frames_copied=0)
     blanking_changed.send(Recording, recordings=list(changes))
+    frames = Frame.objects.filter(recording__in=list(changes)).values("pk")
+    transaction.on_commit(partial(remove_exports, study.exports.filter(frames__overlap=frames)))
     return enqueue(REDO, study=study, by=user)
 
 

@@ -129,7 +129,7 @@ def _store(
     with new_files(recording) as files:
         found, frames = _choose(recording, media, files, progress)
         recording.low_resolution = found.low_resolution
-        for card in _title_cards(recording, frames):
+        for card in _title_cards(recording, media, frames):
             frames.remove(card)
             found.passed_over.append((card.time_ms, "duplicate"))
             delete([card.picture, card.thumbnail])
@@ -172,10 +172,23 @@ def _choose(
         return survey(media, blanking_of(recording), keep), [frame.result() for frame in frames]
 
 
-def _title_cards(recording: Recording, frames: list[Frame]) -> list[Frame]:
+def _title_cards(recording: Recording, media: Media, frames: list[Frame]) -> list[Frame]:
     """A recorder may open or close every patient's video with the same test card, which ties nobody together."""
     ends = [frames[0], frames[-1]] if recording.moving and len(frames) > 2 else []
-    return [end for end in ends if _twins(recording, {end.pixel_hash}).filter(recording__moving=True).exists()]
+    return [end for end in ends if _is_title_card(recording, media, end)]
+
+
+def _is_title_card(recording: Recording, media: Media, end: Frame) -> bool:
+    """It is at an end of another video too, and the two share nothing beside it, as a cut from that video would."""
+    if not (twin := _twins(recording, _hashes([end])).filter(recording__moving=True).first()):
+        return False
+    others = twin.recording.frames.exclude(source_hash__in=["", twin.source_hash]).order_by("time_ms")
+    before, after = others.filter(time_ms__lt=twin.time_ms).last(), others.filter(time_ms__gt=twin.time_ms).first()
+    if not (beside := before or after) or (before and after):
+        return not beside
+    # Containers may round a time differently.
+    picture = media.picture(end.time_ms + beside.time_ms - twin.time_ms + 1)
+    return encoding.pixel_hash(picture) != beside.source_hash
 
 
 def _save_frames(recording: Recording, frames: list[Frame]) -> list[Frame]:
@@ -184,12 +197,15 @@ def _save_frames(recording: Recording, frames: list[Frame]) -> list[Frame]:
     patient_id = Procedure.objects.filter(pk=recording.procedure_id).values_list("patient", flat=True).first()
     if patient_id is None:
         raise Refusal("The patient was merged into another meanwhile. Import the file again under the right code.")
-    hashes = {digest for frame in frames if frame.source_hash for digest in (frame.source_hash, frame.pixel_hash)}
-    if twin := _twins(recording, hashes).exclude(patient=patient_id).first():
+    if twin := _twins(recording, _hashes(frames)).exclude(patient=patient_id).first():
         raise _held_by(twin.patient, "Identical pixels are")
     for frame in frames:
         frame.recording, frame.patient_id = recording, patient_id
     return Frame.objects.bulk_create(frames, batch_size=1000)
+
+
+def _hashes(frames: list[Frame]) -> set[str]:
+    return {digest for frame in frames if frame.source_hash for digest in (frame.source_hash, frame.pixel_hash)}
 
 
 def _twins(recording: Recording, hashes: set[str]) -> QuerySet[Frame]:

@@ -74,12 +74,24 @@ def test_blank_slices_do_not_tie_patients_together(take, tmp_path):
 def test_videos_may_share_a_title_card_but_not_their_footage(take, tmp_path):
     def film(name, *seeds):
         pictures = [Clip(seed, outline="none").at(0).picture for seed in seeds]
-        return write_clip(tmp_path / name, pictures, "mjpeg", times=[0, 600, 1200, 1800])
+        alike_anywhere = {"qmin": "3", "qmax": "3"}
+        return write_clip(tmp_path / name, pictures, "mjpeg", times=[0, 600, 1200, 1800], options=alike_anywhere)
 
     assert len(take(film("a.mkv", 0, 1, 2, 3)).frames) == 4
     assert [frame.time_ms for frame in take(film("b.mkv", 0, 4, 5, 6), patient="p2").frames] == [600, 1200, 1800]
+    for name, *seeds in (("c.mkv", 7, 1, 2, 8), ("rewrapped.mov", 0, 1, 2, 3), ("from-the-middle.mkv", 2, 7, 8, 9)):
+        with pytest.raises(Refusal, match="Identical pixels"):
+            take(film(name, *seeds), patient="p3")
+
+
+def test_a_cut_is_refused_although_only_its_first_chosen_frame_is_stored(take, tmp_path):
+    pictures = [Clip(seed, outline="none").at(0).picture for seed in range(4)]
+    whole = take(write_clip(tmp_path / "a.mkv", pictures, "mjpeg", times=[0, 100, 1200, 1800])).recording
+    for time_ms in (0, 100):  # only one of these is chosen
+        add_frame(recording=whole, time_ms=time_ms)
+    pictures[2:] = [Clip(seed, outline="none").at(0).picture for seed in (5, 6)]
     with pytest.raises(Refusal, match="Identical pixels"):
-        take(film("c.mkv", 7, 1, 2, 8), patient="p3")
+        take(write_clip(tmp_path / "b.mkv", pictures, "mjpeg", times=[0, 100, 1200, 1800]), patient="p2")
 
 
 def test_stopping_halfway_leaves_no_rows_or_files(take, video, study, stored_files):

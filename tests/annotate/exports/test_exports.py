@@ -14,6 +14,7 @@ from PIL import Image
 
 from annotate.accounts.models import AuditEvent
 from annotate.cases.models import Procedure
+from annotate.cases.services.blanking import adjust_blanking
 from annotate.exports.models import FORMATS, Export
 from annotate.exports.services import export_to_folder
 from annotate.imports.planning import Naming
@@ -22,6 +23,7 @@ from annotate.labs.classes import specimen_classes
 from annotate.labs.services import record_result
 from annotate.studies.services import add_label
 from mlcore.errors import Refusal
+from mlcore.media.blanking import Blanking
 from tests import factories
 from tests.annotation_files import files_in
 
@@ -167,6 +169,14 @@ def test_an_archive_dies_with_the_pixels_that_it_holds(made, client):
     made.study.frames.filter(pk=made.frames[0]).update(pixel_hash="blanked again")
     assert "Export again" in client.get(reverse("export-download", args=[made.pk])).text
     assert not default_storage.exists(made.archive.name)
+
+
+def test_changing_the_blanking_deletes_the_archives_that_hold_the_old_pixels(made, django_capture_on_commit_callbacks):
+    unexported, exported = factories.frame(made.study), made.study.frames.get(pk=made.frames[0])
+    for frame, is_kept in ((unexported, True), (exported, False)):
+        with django_capture_on_commit_callbacks(execute=True):
+            adjust_blanking(recording=frame.recording, blanking=Blanking(boxes=((0, 0, 2, 2),)), user=None)
+        assert default_storage.exists(made.archive.name) == Export.objects.exists() == is_kept
 
 
 def test_only_the_studys_admins_reach_exports(made, reviewer, client):

@@ -2,11 +2,10 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandParser
-from tqdm import tqdm
 
 from annotate.exports.models import FORMATS
 from annotate.exports.services import export_to_folder
-from annotate.runtime.command import ProductCommand, Result
+from annotate.runtime.command import ProductCommand, Result, progress_bar
 from annotate.studies.services import find_study
 
 
@@ -24,12 +23,7 @@ class Command(ProductCommand):
     def run(self, **options: Any) -> Result:
         study = find_study(options["study"])
         # It runs here and not as a job, because a worker may be on a host that cannot reach the folder.
-        with tqdm(desc="Export", leave=False, mininterval=0.5) as bar:
-
-            def show(done: int, total: int, message: str) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
+        with progress_bar("Export") as show:
             return export_to_folder(
                 study=study,
                 format=options["format"],
@@ -40,9 +34,9 @@ class Command(ProductCommand):
 
     def describe(self, result: Result) -> str:
         lines = [
-            f"Exported {result['frames']:,} frames of {result['patients']:,} patients, with {result['shapes']:,} "
-            f"shapes, to {result['folder']}.",
-            *(f"{loss['what']} ({loss['frames']:,} frames)" for loss in result["losses"]),
+            f"Exported to {result['folder']}. Frames: {result['frames']:,}. Patients: {result['patients']:,}. "
+            f"Shapes: {result['shapes']:,}.",
+            *(f"{loss['what']} Frames: {loss['frames']:,}." for loss in result["losses"]),
         ]
         if held := result["unconfirmed_frames"]:
             lines.append(f"{held:,} approved frames were held back until an admin confirms their blanking.")
