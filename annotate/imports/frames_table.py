@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from mlcore.errors import Refusal
-from mlcore.tables import Table, column_key, read_table
+from mlcore.tables import Table, as_code, column_key, read_table
 
 _NAMES = {"frames.csv", "frames.tsv", "frames.xlsx"}
 _COLUMNS = {
@@ -92,6 +92,7 @@ def _rows(name: str, table: Table, left_out: dict[str, str]) -> Iterator[tuple[s
         if not (written := values.pop("file", "")):
             raise Refusal(f"Row {number} names no file. Fill it in, or remove the row.")
         row = f"{name}, row {number}"
+        values |= {code: as_code(values[code]) for code in ("patient", "procedure", "specimen") if code in values}
         for column, words in _WORDS.items():
             value = values.get(column, "")
             values[column] = words.get(column_key(value), "")

@@ -89,7 +89,7 @@ class Tree:
         if depth > limits.DEEPEST_ZIP:
             raise Refusal(f"Zips are nested more than {limits.DEEPEST_ZIP} deep. Unpack them first.")
         try:
-            archive = zipfile.ZipFile(source)
+            archive = _open_zip(source)
         except (*_DAMAGE, NotImplementedError):
             self.failures[name or source.name] = "The zip is damaged or incomplete. Make it or copy it again."
             return
@@ -97,7 +97,9 @@ class Tree:
             members = [member for member in archive.infolist() if not member.filename.endswith(("/", "\\"))]
             self._count(len(members))
             self._reserve(sum(member.file_size for member in members))
-            for inner, member in self._named(name, members, wrapper=PurePosixPath(name or source.name).stem):
+            for inner, member in self._named(
+                name, members, wrapper=PurePosixPath(name or clean_name(source.name)).stem
+            ):
                 self._extract(archive, member, inner, depth)
 
     def _reserve(self, size: int) -> None:
@@ -186,6 +188,13 @@ def walk(
 
 def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
+
+
+def _open_zip(source: Path) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(source, metadata_encoding="utf-8")  # macOS writes UTF-8 without saying so
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(source)  # Windows keeps to the format's own code page
 
 
 def _join(folder: str, name: str) -> str:

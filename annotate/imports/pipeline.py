@@ -20,6 +20,7 @@ from annotate.imports.models import Import, Outcome
 from annotate.imports.patients import Register
 from annotate.imports.planning import Entry, Plan
 from mlcore.errors import Refusal
+from mlcore.formats.matching import stem
 
 Progress = Callable[[int, int, str], None]
 Summary = dict[str, Any]
@@ -33,10 +34,12 @@ def carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None = N
         ids = [intake.recording.pk for _, intake in taken]
         confirm_blanking(recordings=study.recordings.filter(pk__in=ids), user=by)
     rows = [(intake.recording, entry.case) for entry, intake in taken]
-    lab_results, problems = record_lab_results(study=study, user=by, sheets=plan.lab_sheets, rows=rows)
+    lab_results, problems = 0, list[Problem]()
+    if not _is_own_export(plan, taken):
+        lab_results, problems = record_lab_results(study=study, user=by, sheets=plan.lab_sheets, rows=rows)
     annotations = None
     if plan.annotations.sources:
-        annotations = take_annotations(
+        annotations, broken = take_annotations(
             batch=owner.batch,
             found=plan.annotations,
             frames={entry.name: intake.frames for entry, intake in taken},
@@ -46,6 +49,7 @@ def carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None = N
             user=by,
             progress=progress,
         )
+        failures |= broken
     summary = {
         "added": sum(intake.created for _, intake in taken),
         "recordings": len({recording.pk for recording, _ in rows}),
@@ -57,6 +61,12 @@ def carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None = N
     }
     _finish(owner, summary, taken, failures, plan.left_out + problems, by)
     return summary
+
+
+def _is_own_export(plan: Plan, taken: list[tuple[Entry, Intake]]) -> bool:
+    """The study has every picture under another name. Its specimens, which an export numbers, must not come twice."""
+    renamed = [stem(intake.recording.source_name) != stem(entry.name) for entry, intake in taken]
+    return bool(plan.lab_sheets and renamed) and all(renamed)
 
 
 def _take_files(plan: Plan, owner: Import, progress: Progress) -> tuple[list[tuple[Entry, Intake]], dict[str, str]]:

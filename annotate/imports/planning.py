@@ -1,13 +1,12 @@
 """Decides what each file of an import is and whose it is, before anything is written."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from annotate.imports import companions
 from annotate.imports.frames_table import Case, is_frames_table, read_listing
-from annotate.imports.gathering import Tree, gather, is_zip, walk
+from annotate.imports.gathering import Tree, gather, is_zip
 from mlcore.errors import Refusal
-from mlcore.formats import analyze
 from mlcore.formats.reading import Found, find
 from mlcore.media.opening import looks_like_media
 
@@ -50,11 +49,9 @@ class Plan:
 def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
     if naming.patient and naming.patient_folders:
         raise Refusal("Choose either one patient or one patient per folder.")
-    if source.is_file() and is_frames_table(source.name):
-        source = source.parent
-    tree = gather(source, scratch)
-    if is_alone := source.is_file() and not is_zip(source.name):
-        _add_companions(tree, source)
+    source = companions.meant_by(source)
+    is_alone = source.is_file() and not is_zip(source.name)
+    tree = companions.gather_around(source, scratch) if is_alone else gather(source, scratch)
     if not tree.files and not tree.failures:
         raise Refusal("There are no files to import.")
     found = find(tree.files, "" if is_alone else source.stem)
@@ -84,21 +81,6 @@ def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
     missing = {} if is_alone else listing.missing
     left_out = [(row, cause) for cause, row in listing.left_out.items()]
     return Plan(named, missing | tree.failures | unusable | unnamed, left_out, found, lab_sheets, tree)
-
-
-def _add_companions(tree: Tree, source: Path) -> None:
-    """Add what belongs with a file that was named alone: an ANALYZE header's pixels, or an export's pictures."""
-    if not os.access(source, os.R_OK):
-        return
-    if analyze.recognises(source):
-        pixels = analyze.companion(source)
-        tree.add(pixels.name, pixels)
-    elif (found := find(tree.files)).sources:
-        beside = {path.name: path for path in source.parent.iterdir() if path.is_file() and path != source}
-        beside |= walk(source.parent / "images", "images", {})
-        wanted = {name for name in found.pictures_among(beside) if looks_like_media(beside[name])}
-        for name in sorted(wanted.union(filter(is_frames_table, beside))):
-            tree.add(name, beside[name])
 
 
 def _sort_out(tree: Tree, names: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -13,6 +13,7 @@ from django.db.models import F
 from annotate.accounts.models import User
 from annotate.cases.models import Batch
 from annotate.imports import uploads
+from annotate.imports.annotations import labels
 from annotate.imports.models import Import
 from annotate.imports.pipeline import Progress, Summary, carry_out
 from annotate.imports.planning import Naming, Plan, make_plan
@@ -36,6 +37,7 @@ def import_path(
     except ValidationError as error:
         name, causes = error.message_dict.popitem()
         raise Refusal(f"--{name}: {causes[0]}") from error
+    labels.check_name(label.strip())
     with scratch_folder() as scratch:
         plan = make_plan(source, scratch, naming)
         owner = _open(wanted, find_study(study_name, create=True), plan)
@@ -64,6 +66,7 @@ def start(*, owner: Import, by: User, without_unfinished: bool = False, **choice
         raise Refusal(f"{unfinished.name} has not arrived in full. Send the rest, or import without it.")
     for name, value in choices.items():
         setattr(owner, name, value)
+    labels.check_name(owner.label)
     owner.job = enqueue(IMPORT, study=owner.batch.study, by=by, batch=owner.pk)
     owner.save()
     return owner

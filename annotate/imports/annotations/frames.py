@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from pathlib import PurePosixPath
 
 from annotate.cases.models import Frame
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.formats.matching import Pictures
 from mlcore.formats.sheets import Sheet
+from mlcore.formats.tree import PICTURE_SUFFIXES
 
 _ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9a-zA-Z]{8,}\.\w+$")
 
@@ -34,7 +36,9 @@ class FrameFinder:
         else:
             raise Refusal("No picture in this import or in the study has its name.")
         position, count = sheet.slice or (0, 1)
-        if len(frames) != count or frames[position].recording.moving:
+        # A picture that was exported from a video comes back as that video's frame.
+        is_picture = PurePosixPath(match.names[0]).suffix.lower() in PICTURE_SUFFIXES
+        if len(frames) != count or (frames[position].recording.moving and not is_picture):
             raise Refusal(
                 f"It describes {count} picture(s), but {match.names[0]} is a video or a stack of another size."
             )

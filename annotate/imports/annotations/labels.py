@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from annotate.imports.annotations.models import AnnotationSet, Name
 from annotate.studies.models import MOST_LABELS, Label, Study
 from annotate.studies.services import COLOURS, add_label
+from mlcore.errors import Refusal
 from mlcore.formats.legends import is_background
 from mlcore.formats.sheets import UNNAMED
 from mlcore.tables import column_key
@@ -39,6 +40,13 @@ def propose(annotations: AnnotationSet, shapes: Mapping[str, int], given: str) -
 
 def can_be_label(name: str) -> bool:
     return not name.startswith(UNNAMED) and len(name) <= LONGEST_NAME and not is_background(name)
+
+
+def check_name(name: str) -> None:
+    if not can_be_label(name):
+        raise Refusal(
+            f"A label is not the background, has at most {LONGEST_NAME} characters and does not start with #."
+        )
 
 
 def resembles(name: str, label: str) -> bool:

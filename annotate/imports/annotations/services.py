@@ -42,8 +42,11 @@ def take_annotations(
     approve: bool,
     user: User | None,
     progress: Progress,
-) -> dict[str, Any]:
-    """Stage what was found and, with `approve`, accept it at once. `frames` and `columns` go by picture name."""
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Stage what was found and, with `approve`, accept it at once. `frames` and `columns` go by picture name.
+
+    Gives the summary, and the cause of each file that failed.
+    """
     AnnotationSet.objects.filter(batch=batch).delete()  # left by an attempt that was cut short
     annotations = AnnotationSet.objects.create(
         batch=batch,
@@ -73,7 +76,7 @@ def take_annotations(
     annotations.save()
     if approve and annotations.frames and not _unlabelled(annotations):
         annotations = _accept(annotations.pk, approve=True, user=user, progress=progress)
-    return summary(annotations)
+    return summary(annotations), stager.failures
 
 
 def summary(annotations: AnnotationSet) -> dict[str, Any]:
@@ -116,9 +119,8 @@ def choose(
     for change in names:
         if change["name"] not in entries:
             raise Refusal(f"These annotations have no name '{change['name']}'.")
-        label = change.get("label")
-        if label and not is_background(label) and not labels.can_be_label(label):
-            raise Refusal(f"A label's name has at most {labels.LONGEST_NAME} characters and does not start with #.")
+        if not is_background(label := change.get("label", "")):
+            labels.check_name(label)
         entries[change["name"]].update(change)
     annotations.flip = annotations.flip if flip is None else flip
     annotations.keep_empty = annotations.keep_empty if keep_empty is None else keep_empty
@@ -204,6 +206,8 @@ def _unlabelled(annotations: AnnotationSet) -> str:
     drawn = [entry for entry in annotations.names if entry["shapes"]]
     if any(entry["label"] for entry in drawn or annotations.names) or not (drawn or png.FORMAT in annotations.formats):
         return ""
+    if [entry["name"] for entry in drawn] == [UNNAMED]:
+        return "The annotations are waiting: their shapes have no label. Give one with --label or on the import's page."
     names = ", ".join(shown(entry["name"]) for entry in drawn[:5]) or "blank masks"
     remedy = "Name a binary mask with --label, or list other masks' values in labels.csv (index, name)"
     if png.FORMAT not in annotations.formats:

@@ -30,6 +30,8 @@ class Stager:
         self.shapes = Counter[str]()
         """For each name that was met."""
         self.drawn: dict[int, set[str]] = defaultdict(set)
+        self.failures: dict[str, str] = {}
+        """Of all that is left out, the files that are broken and the tracings that do not fit their pictures."""
 
     def stage(self, sources: list[Source], progress: Progress) -> None:
         for done, source in enumerate(sources):
@@ -43,6 +45,7 @@ class Stager:
                     self._save()
                     self._annotations.sheets.filter(group=self._groups[source.name]).delete()
                     self.shapes = before
+                self.failures[named(source.name)] = named(refusal)
                 self._report(source.name, [str(refusal)])
         self._save()
 
@@ -65,6 +68,8 @@ class Stager:
             if len(names | self.shapes.keys()) > MOST_NAMES:
                 raise Refusal(f"An import may have at most {MOST_NAMES} label names.")
         except Refusal as refusal:
+            if frame:
+                self.failures[named(file)] = named(refusal)
             self._report(file, [str(refusal)], frame)
             return
         group = self._groups.setdefault(source.name if source.has_many else source.format, len(self._groups))

@@ -10,6 +10,7 @@ from annotate.imports.annotations.models import AnnotationSet
 from annotate.imports.planning import Naming
 from annotate.imports.services import import_path
 from annotate.tracing.models import Revision, Tracing
+from mlcore.errors import Refusal
 from tests import factories
 from tests.annotation_files import analyze_header, coco, object_map, put, square, tracings_of
 
@@ -84,6 +85,51 @@ def test_a_wrong_size_or_a_broken_file_fails_alone(study, bring):
     assert list(tracings_of(study)) == ["fine"]
     assert set(said) == {"x.json: turned.jpg", "x.json: absent.png", "y.json", "z.json"}
     assert "EXIF" in said["x.json: turned.jpg"]
+
+
+def test_broken_annotation_files_count_as_failed_files(study, bring):
+    files = {f"images/{name}.png": picture(seed) for seed, name in enumerate("abc")} | {"images/d.png": b"junk"}
+    files |= {"masks/a.png": mask(2), "masks/b.png": b"junk", "masks/c.png": mask(2).resize((8, 8)), "z.json": "{"}
+    bring(files | {"masks/d.png": mask(2)}, label="stone")
+    failed = study.batches.get().imported.outcomes.filter(state="failed").values_list("name", flat=True)
+    assert list(failed) == ["images/d.png", "masks/b.png", "masks/c.png", "z.json"]
+
+
+@pytest.mark.parametrize(
+    ("alone", "files"),
+    [
+        ("masks/a.png", {"masks/a.png": mask(2, 3), "masks/b.png": mask(2, 3), "labels.csv": "index,name\n3,stone"}),
+        (
+            "annotations/x.json",
+            {"annotations/x.json": coco({"a.png": (SIZE, [("stone", [[0, 0, 64, 0, 64, 2, 0, 2]])])})},
+        ),
+        ("labels/a.txt", {"labels/a.txt": "0 0 0 1 0 1 .0417 0 .0417", "data.yaml": "names: [stone]"}),
+    ],
+)
+def test_an_annotation_file_named_alone_brings_its_own_pictures_and_labels(study, bring, alone, files):
+    bring({"images/a.png": picture(0), "images/b.png": picture(1)} | files, under=alone)
+    assert tracings_of(study) == {"a": ([("stone", 128)], ["stone"])}
+    assert study.recordings.get().source_name == "images/a.png"
+
+
+def test_either_half_names_an_analyze_image(study, bring):
+    grey = np.random.default_rng(0).integers(60, 256, (2, *SIZE), np.uint8)
+    bring({"v.hdr": analyze_header(64, 48, 2, 2), "v.img": grey.tobytes()}, under="v.img")
+    assert study.frames.count() == 2
+
+
+def test_a_frame_that_was_exported_from_a_video_takes_a_tracing(study, bring):
+    bring({"a.png": picture(0)})
+    study.recordings.update(moving=True, source_name="film.mp4")
+    assert bring({"images/frame1.png": picture(0), "masks/frame1.png": mask(2)}, label="stone")["tracings"] == 1
+    assert study.frames.count() == 1
+
+
+@pytest.mark.parametrize("label", ["background", "#1"])
+def test_a_name_that_cannot_be_a_label_is_refused_at_once(study, bring, label):
+    with pytest.raises(Refusal, match="A label is not"):
+        bring({"images/a.png": picture(0), "masks/a.png": mask(2)}, label=label)
+    assert not study.batches.exists()
 
 
 def test_later_imports_find_frames_by_name_and_add_only_what_is_unknown(study, bring):

@@ -29,6 +29,10 @@ def test_a_spreadsheets_table_reads_as_the_clean_one(read, encoding):
     assert read(text, encoding).cases == {"set/images/a.png": Case("007", "validation", view="section")}
 
 
+def test_a_code_written_as_a_float_is_the_code_that_a_lab_sheet_reads(read):
+    assert read("file,patient\na.png,12.0").cases == {"set/images/a.png": Case("12")}
+
+
 def test_one_row_gives_the_patients_split(read):
     cases = read("file,patient,split\na.png,p1,\nB.jpg,P1,test").cases
     assert [case.split for case in cases.values()] == ["test", "test"]

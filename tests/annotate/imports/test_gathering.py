@@ -113,3 +113,10 @@ def test_loops_and_pipes_do_not_hang(lay_out, tmp_path):
     os.mkfifo(tmp_path / "in/pipe")
     tree = lay_out({"a.png": b"a"})
     assert (list(tree.files), list(tree.failures)) == (["a.png"], ["pipe"])
+
+
+@pytest.mark.parametrize("written", ["ü".encode(), "u\u0308".encode(), "ü".encode("cp437")])
+def test_names_without_the_utf8_flag_are_read_as_macos_and_windows_write_them(lay_out, written):
+    stand_in = "Q" * len(written)
+    archive = zipped({f"m{stand_in}ller.png": b"a"}).replace(f"m{stand_in}ller".encode(), b"m" + written + b"ller")
+    assert contents(lay_out({"set.zip": archive}, "set.zip")) == {"müller.png": b"a"}

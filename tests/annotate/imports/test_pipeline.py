@@ -234,3 +234,13 @@ def test_a_folder_of_masks_finds_pictures_imported_before(run, study, tmp_path):
 def test_an_analyze_header_brings_its_pixels(run, study, shared):
     assert not causes(run(shared / "formats/analyze75/bigendian.hdr", patient="p1"))
     assert study.frames.count() == 8
+
+
+def test_an_export_imported_into_its_own_study_adds_no_specimens(run, pictures, study, tmp_path):
+    folder = pictures("a.png", "b.png", table="file,patient,specimen,composition\na.png,p1,x,COM\nb.png,p1,y,UA")
+    for name in "ab":
+        Image.new("L", (SMALL["width"], SMALL["height"]), 255).save(folder / f"{name}_mask.png")
+    run(folder, label="stone", approve=True)
+    export_to_folder(study=study, format="coco", source_names=False, target=tmp_path / "out", progress=lambda *_: None)
+    assert not causes(run(tmp_path / "out", approve=True))
+    assert sorted(current_results(study).values_list("specimen__name", flat=True)) == ["x", "y"]

@@ -66,7 +66,8 @@ class Command(ProductCommand):
             lines.append(annotations["message"])
         lines += _listed("Failed", result["failures"], result["failed"])
         lines += _listed("Left out", result["left_out"], len(result["left_out"]))
-        lines += _listed("Left out", annotations["left_out"], annotations["left_out_count"])
+        others = [each for each in annotations["left_out"] if each not in result["failures"]]
+        lines += _listed("Left out", others, annotations["left_out_count"] - len(annotations["left_out"]) + len(others))
         if result["unconfirmed"]:
             lines.append("Only admins see the pictures until their blanking is confirmed.")
         if not result["approve"] and (result["unconfirmed"] or annotations.get("state") == "waiting"):
@@ -77,7 +78,8 @@ class Command(ProductCommand):
     def failure(self, result: Result) -> str:
         if failures := result["failures"]:
             first = f"{failures[0]['file']!r}: {failures[0]['cause']}"
-            rest = "The rest went in." if result["recordings"] else "No recording went in."
+            went_in = result["recordings"] or (result["annotations"] and result["annotations"]["frames"])
+            rest = "The rest went in." if went_in else "Nothing went in."
             return f"{_count(len(failures), 'file')} failed. {rest} {'The first is ' * (len(failures) > 1)}{first}"
         if left_out := result["left_out"]:
             return f"{left_out[0]['file']}: {left_out[0]['cause']}"
