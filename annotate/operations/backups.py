@@ -50,7 +50,12 @@ def write(target: Path, tick: Tick) -> dict[str, Any]:
             # Otherwise somebody replaced or erased a file after the database was read, and the two disagree.
             if not missing or missing <= _named_by_rows():
                 partial.rename(target)
-                return {"file": str(target), "bytes": target.stat().st_size, "files": len(copied), "missing": sorted(missing)}
+                return {
+                    "file": str(target),
+                    "bytes": target.stat().st_size,
+                    "files": len(copied),
+                    "missing": sorted(missing),
+                }
     raise Refusal("Files kept changing during the backup. Try again once blanking or withdrawal has finished.")
 
 

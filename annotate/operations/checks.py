@@ -69,7 +69,9 @@ def weights() -> str:
 def device() -> str:
     import torch
 
-    return torch.cuda.get_device_name() if torch.cuda.is_available() else f"no GPU; {torch.get_num_threads()} CPU threads"
+    return (
+        torch.cuda.get_device_name() if torch.cuda.is_available() else f"no GPU; {torch.get_num_threads()} CPU threads"
+    )
 
 
 def editor() -> str:

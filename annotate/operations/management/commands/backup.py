@@ -29,4 +29,8 @@ class Command(ProductCommand):
 
     def failure(self, result: Result) -> str:
         missing = result["missing"]
-        return f"Storage has lost {len(missing)} files, so the backup lacks them. The first is {missing[0]}." if missing else ""
+        return (
+            f"Storage has lost {len(missing)} files, so the backup lacks them. The first is {missing[0]}."
+            if missing
+            else ""
+        )

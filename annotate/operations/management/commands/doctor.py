@@ -11,7 +11,9 @@ class Command(ProductCommand):
         return {"checks": [checks.outcome(check) for check in checks.CHECKS]}
 
     def describe(self, result: Result) -> str:
-        return "\n".join(f"{'ok' if each['ok'] else 'FAILED':8}{each['name']:10}{each['detail']}" for each in result["checks"])
+        return "\n".join(
+            f"{'ok' if each['ok'] else 'FAILED':8}{each['name']:10}{each['detail']}" for each in result["checks"]
+        )
 
     def failure(self, result: Result) -> str:
         failed = [each["name"] for each in result["checks"] if not each["ok"]]

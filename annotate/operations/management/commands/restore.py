@@ -16,7 +16,9 @@ class Command(ProductCommand):
         parser.add_argument("file", type=Path)
 
     def run(self, **options: Any) -> Result:
-        with tqdm(desc="Restoring", unit="B", unit_scale=True, total=options["file"].stat().st_size, leave=False) as bar:
+        with tqdm(
+            desc="Restoring", unit="B", unit_scale=True, total=options["file"].stat().st_size, leave=False
+        ) as bar:
             result = backups.restore(options["file"], bar.update)
         database.migrate()
         return result
