@@ -218,7 +218,7 @@ class Round(models.Model):
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="rounds")
     number = models.PositiveIntegerField()
     model = models.ForeignKey(ModelVersion, models.RESTRICT, null=True, related_name="rounds")
-    strategy = models.CharField(max_length=40, default="uncertain")
+    strategy = models.CharField(max_length=40)
     scored = models.PositiveIntegerField(default=0)
     """How many frames the model looked at to choose these."""
     created_at = models.DateTimeField(auto_now_add=True)

@@ -15,6 +15,7 @@ from annotate.cases.models import Patient
 from annotate.jobs.models import Job
 from annotate.jobs.running import Run
 from annotate.jobs.services import JobKind, enqueue
+from annotate.learning import results
 from annotate.learning.models import ModelVersion
 from mlcore import recipes
 from mlcore.errors import Refusal
@@ -76,7 +77,7 @@ def card(version: ModelVersion, usage: str = "") -> str:
         "labels": label_names(version),
         "settings": readable_settings(version),
         "used": used(version),
-        "splits": [(split, version.main_scores(split)) for split in (Patient.Split.TEST, Patient.Split.VALIDATION)],
+        "scores": map(results.in_words, version.main_scores(Patient.Split.TEST) + version.validation_scores),
     }
     return render_to_string("learning/card.md", context)
 
@@ -88,7 +89,10 @@ def label_names(version: ModelVersion) -> list[str]:
 
 
 def readable_settings(version: ModelVersion) -> list[tuple[str, str]]:
-    settings = version.settings | ({"labels": label_names(version)} if "labels" in version.settings else {})
+    return readable(version.settings | ({"labels": label_names(version)} if "labels" in version.settings else {}))
+
+
+def readable(settings: dict[str, Any]) -> list[tuple[str, str]]:
     return [(name.replace("_", " "), _readable(value)) for name, value in settings.items()]
 
 

@@ -1,7 +1,8 @@
+from typing import Any
+
 from rest_framework import serializers
 
-from annotate.learning.models import ModelVersion, Round, Snapshot, SnapshotFrame, SnapshotSpecimen
-from annotate.tracing.models import Assignment
+from annotate.learning.models import ModelVersion, Snapshot, SnapshotFrame, SnapshotSpecimen
 from mlcore import recipes
 
 
@@ -9,6 +10,11 @@ class RetrainSerializer(serializers.Serializer[None]):
     recipe = serializers.ChoiceField(
         list(recipes.RECIPES), allow_blank=True, default="", help_text="Without one: the defaults, then the next round."
     )
+    settings = serializers.DictField(default=dict, help_text="Some of the recipe's. A search leaves these alone.")
+    seed = serializers.IntegerField(default=0)
+    folds = serializers.IntegerField(default=0, help_text="Cross-validate on this many folds of training patients.")
+    trials = serializers.IntegerField(default=0, help_text="Search this many settings, and train with the best.")
+    as_default = serializers.BooleanField(default=False, help_text="Later retrains use this recipe and its settings.")
 
 
 class ModelVersionSerializer(serializers.ModelSerializer[ModelVersion]):
@@ -19,8 +25,8 @@ class ModelVersionSerializer(serializers.ModelSerializer[ModelVersion]):
     class Meta:
         model = ModelVersion
         fields = [
-            *("id", "name", "task", "number", "live", "stale", "verdict", "scored", "scores"),
-            *("snapshot", "recipe", "encoder", "settings", "seed", "versions", "seconds", "created_at"),
+            *("id", "name", "task", "number", "live", "has_been_live", "stale", "verdict", "scored", "scores"),
+            *("run", "snapshot", "recipe", "encoder", "settings", "seed", "versions", "seconds", "created_at"),
         ]
 
     def get_scored(self, version: ModelVersion) -> bool:
@@ -34,9 +40,14 @@ class SnapshotFrameSerializer(serializers.ModelSerializer[SnapshotFrame]):
 
 
 class SnapshotSpecimenSerializer(serializers.ModelSerializer[SnapshotSpecimen]):
+    composition = serializers.SerializerMethodField(help_text="Null until you make or waive your visual call.")
+
     class Meta:
         model = SnapshotSpecimen
         fields = ["result", "composition", "split"]
+
+    def get_composition(self, row: SnapshotSpecimen) -> str | None:
+        return row.composition if row.result_id in self.context["open_results"] else None
 
 
 class SnapshotSerializer(serializers.ModelSerializer[Snapshot]):
@@ -48,20 +59,33 @@ class SnapshotSerializer(serializers.ModelSerializer[Snapshot]):
         fields = ["id", "class_grouping", "class_threshold", "created_at", "frames", "specimens"]
 
 
-class RoundSerializer(serializers.ModelSerializer[Round]):
-    class Meta:
-        model = Round
-        fields = ["id", "number", "model", "strategy", "scored", "created_at"]
+class WorstFrameSerializer(serializers.Serializer[Any]):
+    frame = serializers.IntegerField(source="frame.pk")
+    label = serializers.CharField()  # type: ignore[assignment]
+    dice = serializers.FloatField()
+    traced = serializers.CharField(help_text="COCO's compressed counts.")
+    predicted = serializers.CharField()
 
 
-class PickSerializer(serializers.ModelSerializer[Assignment]):
-    class Meta:
-        model = Assignment
-        fields = ["frame", "reason", "at_random", "blind", "prefill", "done"]
+class AgainstLiveSerializer(serializers.Serializer[Any]):
+    live = serializers.IntegerField(source="live.pk")
+    frames = serializers.IntegerField()
+    labels = serializers.ListField(child=serializers.DictField(), help_text="Both Dices, and the lead's interval.")
 
 
-class RoundDetailSerializer(RoundSerializer):
-    frames = PickSerializer(source="assignments", many=True)
+class ValidationSerializer(serializers.Serializer[Any]):
+    worst = WorstFrameSerializer(many=True)
+    against_live = AgainstLiveSerializer(allow_null=True)
 
-    class Meta(RoundSerializer.Meta):
-        fields = [*RoundSerializer.Meta.fields, "frames"]
+
+class EffortSerializer(serializers.Serializer[Any]):
+    labels = serializers.IntegerField(help_text="Approved frames, up to the end of this stretch of tracings.")
+    prefilled = serializers.BooleanField()
+    frames = serializers.IntegerField()
+    clicks = serializers.FloatField(help_text="The median.")
+    seconds = serializers.FloatField(help_text="The median.")
+
+
+class ProgressSerializer(serializers.Serializer[Any]):
+    accuracy = serializers.ListField(child=serializers.DictField(), help_text="Scores of the models that were live.")
+    effort = EffortSerializer(many=True)

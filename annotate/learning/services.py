@@ -12,11 +12,11 @@ from annotate.accounts.models import User
 from annotate.cases.models import Patient, Recording
 from annotate.jobs.models import Job
 from annotate.jobs.services import JobKind, enqueue
-from annotate.learning.models import Disagreement, ModelVersion, Prediction, SnapshotFrame, TrainingRun
+from annotate.learning.models import Disagreement, ModelVersion, Prediction, Round, SnapshotFrame, TrainingRun
 from annotate.review.services.queue import reorder
 from annotate.studies.models import Study
 from annotate.tracing.models import Assignment, Revision, Tracing
-from mlcore import masks, recipes
+from mlcore import masks, recipes, selection
 from mlcore.errors import Refusal
 from mlcore.settings import chosen
 
@@ -25,8 +25,9 @@ CROSS_VALIDATE = replace(
     RETRAIN, title="Cross-validate", handler="annotate.learning.trials.cross_validate", priority=-1
 )
 SEARCH = replace(CROSS_VALIDATE, title="Search", handler="annotate.learning.trials.search")
+MEASURES = {recipes.SEGMENTATION: "Dice", recipes.COMPOSITION: "accuracy", recipes.CLICKS: "clicks"}
 USUAL_FOLDS, MOST_FOLDS, MOST_TRIALS, HIGHEST_SEED = 3, 10, 200, 2**31 - 1
-NEXT_ROUND = JobKind("Choose the next round", "annotate.learning.rounds.next_round", Job.Queue.TRAIN, priority=2)
+NEXT_ROUND = JobKind("Choose the next round", "annotate.rounds.choosing.next_round", Job.Queue.TRAIN, priority=2)
 COMPARE = JobKind("Compare tracings with the model", "annotate.learning.predictions.compare", Job.Queue.TRAIN, 1)
 FEWEST_WAITING = 10
 """When fewer frames wait, the next round is chosen, so that it is ready before tracers run out."""
@@ -148,10 +149,23 @@ def _prune_predictions(live: ModelVersion) -> None:
     Prediction.objects.filter(~Exists(chosen_by_it), model__study=live.study_id).exclude(model=live).delete()
 
 
-def request_round(*, study: Study, by: User | None) -> Job:
+def request_round(*, study: Study, by: User | None, strategy: str = "") -> Job:
+    """Without a strategy, it keeps the last round's."""
     if not live_model(study.pk):
         raise Refusal("Choosing a round needs a live segmenter. Retrain first.")
-    return enqueue(NEXT_ROUND, study=study, by=by)
+    if strategy and selection.strategy(strategy).needs_classifier and not live_model(study.pk, recipes.COMPOSITION):
+        raise Refusal("This strategy needs a live classifier. Add lab results and retrain, or choose another.")
+    return enqueue(NEXT_ROUND, study=study, by=by, strategy=strategy)
+
+
+def current_strategy(study_id: int) -> str:
+    last = Round.objects.filter(study=study_id, strategy__in=selection.STRATEGIES).last()
+    return last.strategy if last else selection.DEFAULT
+
+
+def top_up(study: Study) -> None:
+    if _needs_round(study.pk):
+        enqueue(NEXT_ROUND, study=study, strategy="")
 
 
 def after_submission(tracing: Tracing, **_: object) -> None:
@@ -167,8 +181,7 @@ def after_submission(tracing: Tracing, **_: object) -> None:
         record_disagreement(tracing.head, prediction)
     else:
         enqueue(COMPARE, study=tracing.study)
-    if _needs_round(tracing.study_id):
-        enqueue(NEXT_ROUND, study=tracing.study)
+    top_up(tracing.study)
 
 
 def record_disagreement(revision: Revision, prediction: Prediction) -> None:

@@ -65,7 +65,7 @@ def take(study: Study, among: QuerySet[Frame] | None = None) -> Labels:
         tracings = _tracings(study, truth, split)
         labels.scorable |= {tracing.frame_id for tracing in tracings if tracing.scorable}
         shapes = _shapes(tracings)
-        labels.frames[split] = [_traced_frame(study, tracing, shapes[tracing.head_id]) for tracing in tracings]
+        labels.frames[split] = [traced_frame(study.encoder, tracing, shapes[tracing.head_id]) for tracing in tracings]
         labels.frame_rows += [
             SnapshotFrame(snapshot=snapshot, frame=tracing.frame, revision=tracing.head, split=split)
             for tracing in tracings
@@ -116,7 +116,7 @@ def _shapes(tracings: list[Tracing]) -> dict[UUID | None, list[Shape]]:
     return shapes
 
 
-def _traced_frame(study: Study, tracing: Tracing, shapes: list[Shape]) -> TracedFrame:
+def traced_frame(encoder: str, tracing: Tracing, shapes: list[Shape]) -> TracedFrame:
     frame = tracing.frame
     assert tracing.head
     traced = {
@@ -125,7 +125,7 @@ def _traced_frame(study: Study, tracing: Tracing, shapes: list[Shape]) -> Traced
     }
     objects = [(shape.label_id, shape.mask) for shape in shapes]
     scope = frame.recording.procedure.scope
-    return TracedFrame(StoredShot(frame, study.encoder), traced, frame.patient_id, objects, scope)
+    return TracedFrame(StoredShot(frame, encoder), traced, frame.patient_id, objects, scope)
 
 
 def _sightings(

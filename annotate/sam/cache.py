@@ -8,7 +8,7 @@ from uuid import uuid4
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import IntegrityError, transaction
-from django.db.models import Case, F, Q, Sum, When
+from django.db.models import Case, Exists, F, OuterRef, Q, Sum, When
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -68,9 +68,11 @@ def trim() -> None:
     if excess <= 0:
         return
     worth = Case(
-        When(wanted_until__gt=Now(), then=5),
+        When(wanted_until__gt=Now(), then=6),
         When(~OF_WHOLE_FRAME, then=0),
-        When(frame__status=Frame.Status.QUEUED, then=4),
+        When(frame__status=Frame.Status.QUEUED, then=5),
+        # The next retrain will read much the same frames as the last, however many others are approved.
+        When(Exists(Frame.training_runs.through.objects.filter(frame=OuterRef("frame"))), then=4),
         When(frame__status=Frame.Status.APPROVED, then=3),
         When(frame__status=Frame.Status.UNUSABLE, then=1),
         default=2,

@@ -25,3 +25,11 @@ def of(task: str) -> Task:
 
 def headline(title: str, found: Estimate, baseline: Estimate | None) -> Headline:
     return {"title": title, **found, "baseline": baseline and baseline["value"]}
+
+
+def in_words(score: Headline) -> str:
+    line = "{split} {title} {value:.3f} (95% interval {low:.3f} to {high:.3f}, {patients} patients)".format(**score)
+    if baselines := score.get("baselines"):
+        beside = ", ".join("{title} {value:.3f}".format(**each) for each in baselines if each["value"] is not None)
+        return f"{line}; baselines: {beside}. {score['shortfall']}".rstrip()
+    return line if score["baseline"] is None else f"{line}; baseline {score['baseline']:.3f}"

@@ -29,8 +29,6 @@ class Task(Protocol):
 class FoldedTask(Task, Protocol):
     """A task that can be cross-validated."""
 
-    MEASURE: str
-
     def scorable(self, labels: Labels) -> Sequence[tuple[Any, str]]:
         """The training examples that may score a fold, each with the stratum that folds share out evenly."""
 

@@ -20,7 +20,6 @@ from mlcore.examples import TracedFrame
 from mlcore.recipes import Progress
 
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
-MEASURE = "Dice"
 WORST_FRAMES = 12
 
 
@@ -51,7 +50,7 @@ def assess(
         found = _overlaps(loaded(live), frames, report, "Comparing with the live segmenter")
         theirs = _rows(labels, found, live)
         if figures := outlines.head_to_head(overlaps[VALIDATION], found):
-            contest = gate.Contest(*figures, len(frames), MEASURE, "frames")
+            contest = gate.Contest(*figures, len(frames), "Dice", "frames")
     return gate.Assessment(scores, *gate.decide(live, contest), keep=partial(_keep, own, theirs))
 
 

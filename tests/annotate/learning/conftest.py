@@ -8,6 +8,7 @@ from mlcore import masks, recipes
 from mlcore.composition import features
 from mlcore.examples import Outline
 from mlcore.segmentation import fast
+from mlcore.segmentation.uncertainty import Survey
 
 TRACED = (10, 5, 30, 20)
 
@@ -19,8 +20,8 @@ class Planted:
         self.label, self.boxes, self.by_frame, self.doubts = label, [TRACED], {}, {}
         self.examples, self.looked_at, self.meanwhile = [], [], lambda: None
 
-    def train(self, examples, *, seed, progress, settings, monitor):
-        self.examples = examples
+    def train(self, examples, *, seed, progress, settings=None, monitor=None):
+        self.examples, self.settings, self.seed, self.monitor = examples, settings, seed, monitor
         self.meanwhile()
         return PlantedSegmenter(self, {"boxes": self.boxes, "by_frame": self.by_frame})
 
@@ -42,6 +43,11 @@ class PlantedSegmenter:
         for left, top, right, bottom in self.settings["by_frame"].get(str(frame), self.settings["boxes"]):
             mask[top:bottom, left:right] = True
         return Outline({label: masks.encode(mask)}, {label: self.planted.doubts.get(frame, 0.0)})
+
+    def survey(self, shot, passes=0):
+        found = self.predict(shot)
+        doubt = found.doubts[self.planted.label]
+        return Survey(found, np.tri(128, dtype=np.float32), entropy=1 - doubt, disagreement=doubt * bool(passes))
 
 
 @pytest.fixture

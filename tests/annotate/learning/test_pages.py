@@ -3,7 +3,6 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from annotate.cases.models import Recording
 from annotate.studies.models import Role
 from tests import factories
 
@@ -21,18 +20,28 @@ def test_every_address_checks_the_role(study, version, client):
     addresses = [
         ("get", "models", [slug], Role.REVIEWER, 200),
         ("get", "model", [slug, pk], Role.REVIEWER, 200),
-        ("get", "round", [slug, 1], Role.REVIEWER, 200),
         ("post", "retrain", [slug], Role.ADMIN, 302),
-        ("post", "new-round", [slug], Role.ADMIN, 302),
         ("post", "make-live", [slug, pk], Role.ADMIN, 302),
         ("get", "api:models", [slug], Role.REVIEWER, 200),
         ("get", "api:model", [pk], Role.REVIEWER, 200),
         ("get", "api:snapshot", [version.snapshot_id], Role.REVIEWER, 200),
-        ("get", "api:rounds", [slug], Role.REVIEWER, 200),
-        ("get", "api:round", [study.rounds.get().pk], Role.REVIEWER, 200),
         ("post", "api:retrain", [slug], Role.ADMIN, 202),
-        ("post", "api:rounds", [slug], Role.ADMIN, 202),
         ("post", "api:make-live", [pk], Role.ADMIN, 204),
+        ("get", "progress", [slug], Role.REVIEWER, 200),
+        ("get", "runs", [slug], Role.ADMIN, 200),
+        ("get", "new-run", [slug], Role.ADMIN, 200),
+        ("post", "new-run", [slug], Role.ADMIN, 200),
+        ("get", "run", [slug, version.run_id], Role.ADMIN, 200),
+        ("post", "convert", [slug, pk], Role.ADMIN, 302),
+        ("get", "api:progress", [slug], Role.REVIEWER, 200),
+        ("get", "api:model-validation", [pk], Role.REVIEWER, 200),
+        ("get", "api:model-card", [pk], Role.REVIEWER, 200),
+        ("post", "api:model-onnx", [pk], Role.ADMIN, 202),
+        ("get", "api:model-onnx", [pk], Role.ADMIN, 400),
+        ("get", "api:runs", [slug], Role.ADMIN, 200),
+        ("get", "api:run", [version.run_id], Role.ADMIN, 200),
+        ("get", "api:training-policy", [slug], Role.ADMIN, 200),
+        ("put", "api:training-policy", [slug], Role.ADMIN, 400),
     ]
     people = {role: factories.member(study, role) for role in Role}
     other = factories.study()
@@ -48,20 +57,25 @@ def test_every_address_checks_the_role(study, version, client):
     client.force_login(outsider)
     assert client.get(reverse("model", args=[other.slug, pk])).status_code == 404
     assert client.post(reverse("make-live", args=[other.slug, pk])).status_code == 404
+    assert client.post(reverse("convert", args=[other.slug, pk])).status_code == 404
+    assert client.get(reverse("run", args=[other.slug, version.run_id])).status_code == 404
 
 
-def test_pages_show_scores_and_reasons(study, version, reviewer, client):
+def test_pages_show_scores(study, version, reviewer, client):
     client.force_login(reviewer)
     assert "Stone Dice on 3 test patients" in client.get(reverse("models", args=[study.slug])).text
     page = client.get(version.get_absolute_url()).text
     assert "1.000 to 1.000" in page
     assert "Baseline" in page
     assert "Unscored. A score needs 3 validation patients" in page
-    page = client.get(study.rounds.get().get_absolute_url()).text
-    assert "Least sure of the stone" in page
-    assert "&lt;b&gt;p9" in page
-    Recording.objects.update(confirmed_at=None)
-    assert "p9" not in client.get(study.rounds.get().get_absolute_url()).text
+
+
+def test_the_page_says_that_an_unscored_model_is_replaced_unchecked(study, reviewer, client, retrain):
+    factories.approved(factories.frame(study))
+    retrain()
+    assert "went live unchecked" in retrain().verdict
+    client.force_login(reviewer)
+    assert "each new model replaces it unchecked" in client.get(reverse("models", args=[study.slug])).text
 
 
 def test_the_api_retrains_and_goes_back(study, version, admin, client, run_jobs):
@@ -70,7 +84,7 @@ def test_the_api_retrains_and_goes_back(study, version, admin, client, run_jobs)
     assert client.post(address, {"recipe": "nothing"}).status_code == 400
     job = client.post(address).json()["id"]
     assert "Waiting for a worker" in client.get(reverse("models", args=[study.slug])).text
-    run_jobs(queue="train")
+    run_jobs(pk=job)
     [new] = client.get(reverse("api:job", args=[job])).json()["result"]["models"]
     client.post(reverse("api:make-live", args=[new]))
     [live] = client.get(reverse("api:models", args=[study.slug]), {"live": True}).json()["results"]
@@ -81,15 +95,14 @@ def test_an_empty_study_says_what_is_missing(study, admin, client):
     client.force_login(admin)
     assert "Trace and approve some frames" in client.get(reverse("models", args=[study.slug])).text
     assert "approved shape" in client.post(reverse("api:retrain", args=[study.slug])).json()["detail"]
-    assert "Retrain first" in client.post(reverse("api:rounds", args=[study.slug])).json()["detail"]
+    assert "No scored model yet" in client.get(reverse("progress", args=[study.slug])).text
 
 
 def test_query_counts_do_not_grow(study, version, admin, client, retrain):
     def queries():
-        last = study.rounds.last()
-        addresses = [reverse(name, args=[study.slug]) for name in ("models", "api:models", "api:rounds")]
+        names = ("models", "runs", "progress", "api:models", "api:runs", "api:progress")
         with CaptureQueriesContext(connection) as captured:
-            for address in [*addresses, last.get_absolute_url(), reverse("api:round", args=[last.pk])]:
+            for address in [reverse(name, args=[study.slug]) for name in names]:
                 assert client.get(address).status_code == 200
         return len(captured)
 
