@@ -127,7 +127,7 @@ def _cross_validate(stones: list[KnownStone], outlined: list[KnownStone], entry:
             features += _Shot.spent - spent
             for index in (each for each in np.flatnonzero(dealt == fold) if shown[each].sightings):
                 for title, caller in callers.items():
-                    calls.setdefault(title, {})[repeat, index] = {
+                    calls.setdefault(title, {})[repeat, int(index)] = {
                         "stones": [caller(shown[index])],
                         "frames": [caller(frame) for frame in frames_of([shown[index]])],
                         "predicted": [caller(outlined[index]) if outlined[index].sightings else _NO_STONE_FOUND],

@@ -64,7 +64,7 @@ def copies(image: Image, random: np.random.Generator) -> list[Image]:
         shear, shift = random.uniform(-0.15, 0.15), random.uniform(-0.1, 0.1) * side
         warps.append(np.vstack([turn, [0, 0, 1]]) @ [[1, shear, shift - shear * side / 2], [0, 1, 0], [0, 0, 1]])
     warped = [cv2.warpPerspective(image, warp, (side, side), borderMode=cv2.BORDER_REFLECT) for warp in warps]
-    return [image[::-1], image[:, ::-1], *warped]
+    return [image[::-1], image[:, ::-1], *np.array(warped, np.float32)]
 
 
 @lru_cache(maxsize=1)

@@ -55,7 +55,7 @@ def evidence(sighting: Sighting, slopes: Numbers) -> Numbers:
     heat += (slopes[-COLOURS:] / colours(stone[mask]).clip(1e-3))[_colour_bins(stone[mask])].sum(1)
     frame = np.zeros((sighting.shot.height, sighting.shot.width), np.float32)
     frame[place][mask] = heat - heat.mean()
-    return cv2.GaussianBlur(frame, (0, 0), side / (3 * _CELLS))
+    return cv2.GaussianBlur(frame, (0, 0), side / (3 * _CELLS)).astype(np.float32, copy=False)
 
 
 def _colour_bins(pixels: Picture) -> np.ndarray:
@@ -75,7 +75,7 @@ def _texture(stone: Picture, mask: Mask) -> Vector:
 def _statistics(stone: Picture, mask: Mask, turns: tuple[Any, ...]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The tokens (layers, turns, tokens, width), then three summaries (layers, turns, width)."""
     device = devices.best()
-    square = torch.from_numpy((_squared(stone, _SIDE) - np.float32(MEAN_COLOUR)) / np.float32(COLOUR_SPREAD))
+    square = torch.from_numpy((_squared(stone, _SIDE) - np.array(MEAN_COLOUR)) / COLOUR_SPREAD).float()
     cover = torch.from_numpy(_squared(mask.astype(np.float32), _CELLS)).clamp(1e-6, 1)
     shares = torch.stack([turn(cover / cover.sum()) for turn in turns]).flatten(1)[..., None]
     with torch.inference_mode(), devices.mixed_precision(device):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -82,7 +82,7 @@ class Frozen:
         given |= cohort.summary | {"fitted_patch_size": size}
         described, total = len(cohort.stones), len(cohort.stones) + given["epochs"]
         held = next(iter(cohort.folds(_ONE_IN, seed)), np.zeros(described, bool))
-        touched = set()
+        touched: set[int] = set()
 
         def rows_of(stone: KnownStone, is_spare: bool) -> Numbers:
             progress(len(touched), total)
@@ -97,6 +97,8 @@ class Frozen:
         least, best_epoch, best = math.inf, 0, networks.tensors_of(head)
         for epoch in range(1, given["epochs"] + 1):
             head.train()
+            # A moving average would lag many epochs behind when an epoch has few batches.
+            cast(nn.BatchNorm1d, head[1]).reset_running_stats()
             # Batches of nearly equal size, since batch normalisation cannot take a last one of a single row.
             batches = torch.randperm(len(inputs)).tensor_split(math.ceil(len(inputs) / _BATCH))
             losses = [networks.step(optimiser, head(inputs[batch]), truths[batch]) for batch in batches]
@@ -127,7 +129,7 @@ class Frozen:
 def _head(backbone: Backbone, classes: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(backbone.width, _HIDDEN),
-        nn.BatchNorm1d(_HIDDEN),
+        nn.BatchNorm1d(_HIDDEN, momentum=None),
         nn.ReLU(),
         nn.Linear(_HIDDEN, _HIDDEN),
         nn.Linear(_HIDDEN, classes),
