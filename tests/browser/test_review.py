@@ -113,6 +113,24 @@ def test_a_decision_that_is_not_recorded_says_so(room):
     assert fresh(first).state == "returned"
 
 
+def test_a_key_meant_for_the_next_frame_does_not_approve_one_whose_return_failed(room):
+    first, second = room.submit(2)
+    room.go()
+    room.showing(first)
+    room.page.evaluate("""new MutationObserver(() => document.querySelector("#trouble").hidden ||
+        document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "a", bubbles: true }))
+    ).observe(document.querySelector("#trouble"), { attributes: true })""")
+    room.page.route("**/return/", lambda route: route.abort(), times=1)
+    room.press("r")
+    room.page.keyboard.type("Too wide")
+    room.press("Enter")
+    expect(room.page.get_by_role("alert")).to_contain_text("out of reach")
+    room.showing(first)
+    room.press("r")
+    room.press("Enter", "Returned")
+    assert (fresh(first).head.reviews.get().comment, fresh(second).state) == ("Too wide", "submitted")
+
+
 def test_settling_a_double_read_by_choosing_and_by_correcting(room):
     other = factories.member(room.study)
     chosen, corrected = (double_read(room.study, room.tracer, other, picture=GREY) for _ in range(2))

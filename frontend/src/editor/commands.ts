@@ -6,6 +6,7 @@ import { LAST_DIGIT } from "./panels/label-list";
 import { peek, showProtocol } from "./panels/questions";
 import type { ToolName } from "./settings";
 import type { Shape } from "./shapes";
+import { hasNeighbours } from "./task";
 import type { Workbench } from "./workbench";
 
 const ZOOM_STEP = 1.4;
@@ -42,8 +43,23 @@ export function commandsOf(editor: Editor): Commands {
     );
   const moving = (does: string, keys: string[], run: Command["run"], when = () => true) =>
     always(does, keys, run, { isPossible: () => page.task !== undefined && when() });
-  const onVideo = (does: string, keys: string[], run: () => unknown) =>
-    moving(does, keys, run, () => Boolean(queue && page.task!.frame.moving));
+  const carrying = (does: string, key: string, direction: "forward" | "backward") =>
+    moving(
+      does,
+      [key],
+      () => editor.carry(direction),
+      () => queue !== undefined && hasNeighbours(page.task!.frame),
+    );
+  const stepping = (does: string, key: string, direction: 1 | -1) =>
+    lasting(
+      moving(
+        does,
+        [key],
+        () => editor.step(direction),
+        () => queue !== undefined,
+      ),
+    );
+  const lasting = (command: Command): Command => ({ ...command, outlastsFrame: true });
   const tool = (name: ToolName, does: string, key: string) =>
     always(does, [key], () => page.bench?.use(name), { isOn: () => settings.tool === name });
   const setting = (name: "takesAway" | "fill", value: boolean, does: string) =>
@@ -75,15 +91,17 @@ export function commandsOf(editor: Editor): Commands {
       larger: always("Larger brush", ["]"], () => resize(BRUSH_STEP), { repeats }),
     },
     Shapes: {
-      label: editing(
-        "Start a shape with a label",
-        Array.from({ length: LAST_DIGIT }, (_, index) => String(index + 1)),
-        (bench, key) => {
-          const label = bench.drawing.labels.find(({ index }) => String(index) === key);
-          if (label) bench.choose(label);
-        },
+      label: lasting(
+        editing(
+          "Start a shape with a label",
+          Array.from({ length: LAST_DIGIT }, (_, index) => String(index + 1)),
+          (bench, key) => {
+            const label = bench.drawing.labels.find(({ index }) => String(index) === key);
+            if (label) bench.choose(label);
+          },
+        ),
       ),
-      finish: editing("Finish the shape", ["N"], (bench) => bench.choose(bench.drawing.label)),
+      finish: lasting(editing("Finish the shape", ["N"], (bench) => bench.choose(bench.drawing.label))),
       cancel: editing("Cancel the stroke or clicks", ["Esc"], (bench) => bench.cancel()),
       nextShape: editing("Select the next shape", ["W"], (bench) => bench.selectNext()),
       view: onShape("Surface or section view", ["V"], (shape, { drawing }) => {
@@ -112,7 +130,7 @@ export function commandsOf(editor: Editor): Commands {
       },
     },
     View: {
-      hide: moving("Hide the shape, or all", ["H"], () => page.bench!.hide()),
+      hide: always("Hide the shape, or all", ["H"], () => page.bench?.hide()),
       fill: setting("fill", true, "Fill the shapes"),
       outline: setting("fill", false, "Show outlines only"),
       flipFill: flip("fill", "Fill or outline", "O"),
@@ -137,6 +155,7 @@ export function commandsOf(editor: Editor): Commands {
       skip: editing("Skip", ["K"], () => editor.exchange(() => flow.skip())),
       back: always("Back to the last frame", ["Z"], () => editor.exchange(() => queue!.open(queue!.last!)), {
         isPossible: () => queue?.last !== undefined && queue.last !== page.task?.frame.id,
+        outlastsFrame: true,
       }),
       takeBack: moving(
         "Take back from review and edit",
@@ -146,21 +165,16 @@ export function commandsOf(editor: Editor): Commands {
       ),
     },
     Video: {
-      following: moving(
-        "Next frame",
-        ["F"],
-        () => editor.step(1),
-        () => queue !== undefined,
+      following: stepping("Next frame", "F", 1),
+      previous: stepping("Previous frame", "D", -1),
+      player: moving(
+        "Play, and add any frame",
+        ["T"],
+        () => editor.play(),
+        () => queue !== undefined && page.task!.frame.moving,
       ),
-      previous: moving(
-        "Previous frame",
-        ["D"],
-        () => editor.step(-1),
-        () => queue !== undefined,
-      ),
-      player: onVideo("Play, and add any frame", ["T"], () => editor.play()),
-      carry: onVideo("Carry shapes forward", ["Ctrl+B"], () => editor.carry("forward")),
-      carryBack: onVideo("Carry shapes back", ["Shift+B"], () => editor.carry("backward")),
+      carry: carrying("Carry shapes forward", "Ctrl+B", "forward"),
+      carryBack: carrying("Carry shapes back", "Shift+B", "backward"),
       accept: editing(
         "Accept carried shapes",
         ["Y"],

@@ -5,16 +5,23 @@ import type { Flow } from "./flows/flow";
 import { PracticeFlow } from "./flows/practice";
 import { QueueFlow } from "./flows/queue";
 import { post, Unreachable } from "./http";
-import { Keys } from "./keys";
+import { type Command, Keys } from "./keys";
 import { type Listener, Page } from "./page";
 import { Filmstrip } from "./panels/filmstrip";
 import { Player } from "./panels/player";
 import { askReason } from "./panels/questions";
 import { writeShape } from "./shapes";
-import { isOpen, type Task, TRACED } from "./task";
+import { hasNeighbours, isOpen, type Task, TRACED } from "./task";
 
 const TRY_AGAIN_MS = 2000;
 const MOST_CARRIED = 16;
+
+interface Press {
+  readonly command: Command;
+  readonly key?: string;
+  /** The tracing that was on show. */
+  readonly tracing?: number;
+}
 
 /** Joins the page to a flow of frames, and does what takes a frame away or brings another. */
 export class Editor implements Listener {
@@ -24,7 +31,11 @@ export class Editor implements Listener {
   readonly queue = this.flow instanceof QueueFlow ? this.flow : undefined;
   readonly #film = new Filmstrip((frame) => void this.run(() => this.exchange(() => this.queue!.open(frame))));
   readonly #player = new Player();
-  readonly #keys = new Keys(commandsOf(this), (action) => void this.run(action));
+  readonly #keys = new Keys(commandsOf(this), (command, key) =>
+    this.#press({ command, key, tracing: this.page.task?.id }),
+  );
+  /** Keys that were pressed during an exchange. */
+  #early: Press[] = [];
 
   async start(): Promise<void> {
     addEventListener("beforeunload", (event) => {
@@ -50,7 +61,7 @@ export class Editor implements Listener {
     if (!this.queue) return;
     const { suggestions } = this.page;
     void this.run(() => this.#film.show(frame));
-    if (frame.moving && isOpen(state))
+    if (hasNeighbours(frame) && isOpen(state))
       void this.run(() => suggestions!.watch(() => this.page.suggestions === suggestions));
   }
 
@@ -90,12 +101,22 @@ export class Editor implements Listener {
     page.say("");
     page.bench?.finishGesture();
     page.isBusy = true;
+    this.#early = [];
     try {
       await page.bench?.prompter.settled;
       await action();
     } finally {
       page.isBusy = false;
     }
+    if (document.querySelector("dialog[open]")) return;
+    for (const press of this.#early.splice(0)) this.#press(press);
+  }
+
+  #press(press: Press): void {
+    const { command, key, tracing } = press;
+    if (this.page.isBusy && command.isPossible) return void this.#early.push(press);
+    const isMeantForThis = command.outlastsFrame || tracing === this.page.task?.id;
+    if (isMeantForThis && (command.isPossible?.() ?? true)) void this.run(() => command.run(key));
   }
 
   submit(): Promise<void> {
@@ -124,7 +145,7 @@ export class Editor implements Listener {
 
   step(direction: 1 | -1): Promise<void> {
     return this.exchange(async () => {
-      if (!this.page.task!.frame.moving) throw new Error("This is a still picture. Submit or skip it to move on.");
+      if (!hasNeighbours(this.page.task!.frame)) throw new Error("This is a still picture. Submit or skip it to move on.");
       if (await this.queue!.openAny(this.#film.beside(direction))) return;
       throw new Error(`No ${direction > 0 ? "later" : "earlier"} frame of this recording is free to trace.`);
     });

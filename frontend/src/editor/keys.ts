@@ -7,6 +7,8 @@ export interface Command {
   readonly keys: readonly string[];
   /** Whether holding the key repeats it. */
   readonly repeats?: boolean;
+  /** Whether it may act on a frame that was not yet on show when its key was pressed. No decision may. */
+  readonly outlastsFrame?: boolean;
   /** `key` is missing when a button was pressed. */
   run(key?: string): unknown;
   isOn?(): boolean;
@@ -20,20 +22,20 @@ export type Commands = Record<string, Record<string, Command>>;
 export class Keys {
   readonly #buttons: [HTMLButtonElement, Command][];
 
-  constructor(commands: Commands, run: (action: () => unknown) => void) {
+  constructor(commands: Commands, press: (command: Command, key?: string) => void) {
     const named = new Map(Object.values(commands).flatMap(Object.entries<Command>));
     const byKey = new Map([...named.values()].flatMap((command) => command.keys.map((key) => [key, command])));
     const buttons = document.querySelectorAll<HTMLButtonElement>("[data-command]");
     this.#buttons = [...buttons].map((button) => [button, named.get(button.dataset.command!)!]);
     for (const [button, command] of this.#buttons) {
       describe(button, command);
-      button.addEventListener("click", () => run(() => command.run()));
+      button.addEventListener("click", () => press(command));
     }
     addEventListener("keydown", (event) => {
       const command = belongsToPage(event) ? undefined : byKey.get(keyOf(event));
       if (!command) return;
       event.preventDefault();
-      if ((command.repeats || !event.repeat) && (command.isPossible?.() ?? true)) run(() => command.run(keyOf(event)));
+      if (command.repeats || !event.repeat) press(command, keyOf(event));
     });
     part("#help .keys").append(...Object.entries(commands).map(helpSection));
   }

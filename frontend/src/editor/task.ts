@@ -15,11 +15,15 @@ export interface TaskFrame extends Frame {
   readonly patient: string;
   readonly recording: number;
   readonly moving: boolean;
+  /** It is one slice of a stack. */
+  readonly stacked: boolean;
   readonly time_ms: number;
   /** The specimen of stones that name none. */
   readonly specimen: number | null;
   readonly specimens: readonly Specimen[];
 }
+
+export const hasNeighbours = ({ moving, stacked }: TaskFrame): boolean => moving || stacked;
 
 export interface Content {
   readonly shapes: readonly ShapeJson[];

@@ -147,7 +147,8 @@ export class Workbench implements Desk {
     if (this.tool?.stepBack?.()) return;
     this.finishGesture();
     await this.prompter.settled;
-    if (this.isEditable) this.drawing.undo();
+    // A submission that was asked for meanwhile has waited behind this, and must not include what is undone.
+    if (this.isOpen) this.drawing.undo();
   }
 
   redo(): void {

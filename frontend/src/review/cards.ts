@@ -4,13 +4,13 @@ import { SignedOut, Unreachable } from "../editor/http";
 import { drawOverlays } from "./overlays";
 import { Zoom } from "./zoom";
 
+const REACTION_MS = 700;
+
 type OnClick = (picture: SVGSVGElement, at: FramePoint) => void;
 
 /** One frame of the queue, as the server rendered it. */
 export class Card {
   readonly zoom: Zoom;
-  /** Nothing is decided on a picture that has not arrived. */
-  isVisible = false;
   isDecided = false;
 
   constructor(
@@ -21,13 +21,28 @@ export class Card {
     const picture = new Image();
     picture.src = part("image", element).getAttribute("href")!;
     picture.decode().then(
-      () => (this.isVisible = element.toggleAttribute("data-ready", true)),
+      () => this.#setReady(true),
       () => part(".versions", element).before("The picture did not load. Reload the page to try again."),
     );
   }
 
   get name(): string {
     return `frame ${this.element.dataset.frame}`;
+  }
+
+  /** Nothing is decided on a picture that has not arrived. */
+  get isReady(): boolean {
+    return this.element.hasAttribute("data-ready");
+  }
+
+  /** For when it appears unasked: a key that is already on its way was meant for another frame. */
+  hesitate(): void {
+    this.#setReady(false);
+    setTimeout(() => this.#setReady(true), REACTION_MS);
+  }
+
+  #setReady(isReady: boolean): void {
+    this.element.toggleAttribute("data-ready", isReady);
   }
 }
 

@@ -80,7 +80,7 @@ export class Desk {
 
   #decide(version: HTMLElement, action: string, body: object, done: string): void {
     const card = this.#card!;
-    if (!card.isVisible) return;
+    if (!card.isReady) return;
     card.isDecided = true;
     this.#unanswered++;
     this.#complain("");
@@ -92,7 +92,9 @@ export class Desk {
       .catch((error: Error) => {
         this.#complain(`Your decision on ${card.name} was not recorded. ${error.message}`);
         // Trying again cannot help with a frame that somebody else has changed.
-        if (!(error instanceof Refused)) this.#bringBack(card);
+        if (error instanceof Refused) return undefined;
+        card.hesitate();
+        this.#bringBack(card);
         return undefined;
       })
       .finally(() => this.#unanswered--);

@@ -13,7 +13,7 @@ export class ReturnForm {
   readonly #mark = document.createElementNS("http://www.w3.org/2000/svg", "path");
   #version?: HTMLElement;
   #pin: FramePoint | null = null;
-  /** Kept, so that a return that fails or is undone does not lose its words. */
+  /** Kept, so that a return that fails, is interrupted or is undone does not lose its words. */
   readonly #typed = new WeakMap<HTMLElement, string>();
 
   constructor(
@@ -27,9 +27,7 @@ export class ReturnForm {
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       const remark = { comment: this.#comment.value.trim(), pin: this.#pin };
-      if (!remark.comment) return;
-      this.#typed.set(this.#version!, remark.comment);
-      send(this.#version!, remark);
+      if (remark.comment) send(this.#version!, remark);
     });
   }
 
@@ -43,6 +41,7 @@ export class ReturnForm {
   }
 
   close(): void {
+    if (this.#version) this.#typed.set(this.#version, this.#comment.value);
     this.#version?.classList.remove("returning");
     [this.#version, this.#pin] = [undefined, null];
     this.#mark.remove();

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from annotate.cases.footage import times
-from annotate.cases.models import Recording
+from annotate.cases.models import Frame, Recording
 from annotate.cases.services import add_frame
 from annotate.review.services.decisions import send_back
 from annotate.studies.models import Role
@@ -99,6 +99,43 @@ def test_a_reviewer_corrects_and_approves_as_their_own_revision(open_editor, stu
     tracing.refresh_from_db()
     assert (tracing.state, tracing.head.author, tracing.head.shapes.get().area) == ("approved", reviewer, 1900)
     assert original.shapes.get().area == 300
+
+
+def test_a_correction_that_was_undone_a_moment_ago_is_not_approved(open_editor, study, tracer):
+    tracing = factories.submitted(factories.frame(study, BLANK), tracer)
+    editor = open_editor(f"?correct={tracing.pk}", user=factories.member(study, Role.REVIEWER))
+    editor.press("r")
+    editor.drag(SQUARE)
+    editor.saving_is("saved")
+    editor.press("Control+z", "Enter")
+    editor.page.wait_for_url(f"/studies/{study.slug}/")
+    tracing.refresh_from_db()
+    assert (tracing.state, tracing.head.shapes.get().area) == ("approved", 300)
+
+
+def test_keys_pressed_during_a_handover_follow_it_but_decide_nothing_unseen(open_editor, study):
+    for _ in range(3):
+        factories.frame(study, BLANK)
+    editor, held = open_editor(), []
+    first = editor.frame
+    editor.page.route("**/revisions/", lambda route: held.append(route), times=1)
+    editor.press("q", "2", "q", "k")
+    while not held:
+        editor.painted()
+    held[0].continue_()
+    expect(editor.page.locator("#hint")).to_contain_text("New papilla")
+    assert editor.ready().frame != first
+    assert list(Tracing.objects.filter(study=study).exclude(state="draft").values_list("frame", flat=True)) == [first]
+
+
+def test_a_stack_has_a_filmstrip_of_its_slices(open_editor, study):
+    first, second = (factories.frame(study, BLANK) for _ in range(2))
+    Frame.objects.filter(pk=second.pk).update(recording=first.recording, time_ms=1000)
+    editor = open_editor(f"?frame={first.pk}")
+    expect(editor.page.locator("#film li")).to_have_text(["Slice 1", "Slice 2"])
+    expect(editor.page.get_by_role("button", name="Video")).to_be_hidden()
+    editor.submit("f")
+    assert editor.frame == second.pk
 
 
 def test_practice_shows_the_score_after_submitting(open_editor, study):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from annotate.review.services.decisions import approve
 from annotate.tracing.models import Revision, Tracing
-from benchmarks.editor_driver import Editor
+from benchmarks.editor_driver import PATIENCE_MS, Editor
 from tests import factories
 from tests.browser.editor.pictures import box, picture, saved
 
@@ -90,6 +90,18 @@ def test_a_save_whose_answer_is_lost_is_stored_once(editor, study):
     _draw(editor, SECOND)
     assert _has(editor, FIRST, SECOND)
     assert list(Revision.objects.filter(tracing__study=study).values_list("refused", flat=True)) == [False, False]
+
+
+def test_a_click_that_is_undone_before_its_answer_is_not_submitted(editor, study):
+    _draw(editor, SECOND)
+    editor.press("s", "n")
+    held = []
+    editor.page.route("**/clicks/", lambda route: held.append(route))
+    editor.page.mouse.click(*editor.on_screen((50, 40)))
+    editor.press("Control+z", "Enter")
+    editor.page.unroute_all(behavior="ignoreErrors")
+    expect(editor.page.get_by_role("heading", name="No frame is waiting")).to_be_visible(timeout=PATIENCE_MS)
+    assert (bool(held), Tracing.objects.get(study=study).head.shapes.get().area) == (True, 4200)
 
 
 def test_an_expired_sign_in_loses_nothing(editor, tracer):

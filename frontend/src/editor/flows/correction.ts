@@ -19,10 +19,11 @@ export class CorrectionFlow extends Flow {
   }
 
   override async finish(verdict: Verdict): Promise<void> {
-    const { revision } = this.page.task!;
-    const isUnchanged = !this.page.bench!.drawing.history.canUndo && verdict.outcome === revision?.outcome;
+    const { id, outcome, unusable_reason } = this.page.task!.revision!;
+    const isUnedited = !this.hasUnsent && this.saver!.base === id;
+    const isUnchanged = isUnedited && verdict.outcome === outcome && verdict.unusable_reason === unusable_reason;
     if (!isUnchanged || !this.page.isOpen) return super.finish(verdict);
-    await post(`${this.address(this.tracing)}approve/`, { revision: this.saver!.base });
+    await post(`${this.address(this.tracing)}approve/`, { revision: id });
     await this.moveOn();
   }
 

@@ -1,6 +1,6 @@
 import { clock, copyOf, part, setShown, setText } from "../dom";
 import { get } from "../http";
-import type { TaskFrame } from "../task";
+import { hasNeighbours, type TaskFrame } from "../task";
 
 export interface FilmFrame {
   readonly id: number;
@@ -26,10 +26,11 @@ export class Filmstrip {
 
   async show(frame: TaskFrame): Promise<void> {
     this.#current = frame;
-    setShown(this.#film, frame.moving);
+    setShown(this.#film, hasNeighbours(frame));
+    setShown(part("[data-command=player]", this.#film), frame.moving);
     if (!this.#frames.some(({ id }) => id === frame.id)) {
       this.#list([]);
-      const frames = frame.moving ? await get<FilmFrame[]>(`/api/recordings/${frame.recording}/frames/`) : [];
+      const frames = hasNeighbours(frame) ? await get<FilmFrame[]>(`/api/recordings/${frame.recording}/frames/`) : [];
       if (this.#current !== frame) return;
       this.#list(frames);
     }
@@ -47,13 +48,13 @@ export class Filmstrip {
 
   #list(frames: readonly FilmFrame[]): void {
     this.#frames = frames;
-    const items = frames.map(({ id, time_ms, thumbnail }) => {
+    const items = frames.map(({ id, time_ms, thumbnail }, index) => {
       const item = copyOf("#film-frame");
       const button = part<HTMLButtonElement>("button", item);
       button.value = String(id);
       button.addEventListener("click", () => this.onPick(id));
       part<HTMLImageElement>("img", item).src = thumbnail;
-      setText(part("span", item), clock(time_ms));
+      setText(part("span", item), this.#current!.moving ? clock(time_ms) : `Slice ${index + 1}`);
       return item;
     });
     part("ol", this.#film).replaceChildren(...items);
