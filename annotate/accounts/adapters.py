@@ -19,7 +19,9 @@ class PasswordAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
-    def add_message(self, request: HttpRequest, level: int, message_template: str = "", *more: Any, **named: Any) -> None:
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: str = "", *more: Any, **named: Any
+    ) -> None:
         # The page itself shows who is signed in.
         if not str(message_template).endswith(("logged_in.txt", "logged_out.txt")):
             super().add_message(request, level, message_template, *more, **named)
@@ -43,4 +45,4 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
 
 
 def _invitation(request: HttpRequest) -> Invitation | None:
-    return services.usable_invitations().filter(pk=request.session.get(INVITATION_KEY)).first()
+    return services.usable_invitations().filter(pk=request.session.get(INVITATION_KEY, 0)).first()

@@ -71,7 +71,9 @@ def reset_link(user: User, *, by: User | None) -> str:
         if user.is_superuser or user.memberships.exclude(study__in=administered).exists():
             raise Refusal(f"{user.username} is in a study that you do not administer. Ask this installation's admin.")
     audit.record("made a password link", user, by=by, study_id=None)
-    return reverse("reset", args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)])
+    return reverse(
+        "reset", args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    )
 
 
 @transaction.atomic

@@ -61,7 +61,9 @@ def cancel(job: Job) -> None:
 
 
 def report_alive(queue: str) -> None:
-    Worker.objects.update_or_create(queue=queue, host=socket.gethostname(), process=os.getpid(), defaults={"seen_at": Now()})
+    Worker.objects.update_or_create(
+        queue=queue, host=socket.gethostname(), process=os.getpid(), defaults={"seen_at": Now()}
+    )
     Worker.objects.filter(seen_at__lt=Now() - SILENCE_OF_THE_DEAD).delete()
 
 

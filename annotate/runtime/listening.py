@@ -30,7 +30,10 @@ class Listener:
 
     @property
     def environment(self) -> dict[str, str]:
-        return {"LITHOTRACE_HOSTS": ",".join(self.names), "LITHOTRACE_TLS": "direct" if self.certificate_and_key else settings.TLS}
+        return {
+            "LITHOTRACE_HOSTS": ",".join(self.names),
+            "LITHOTRACE_TLS": "direct" if self.certificate_and_key else settings.TLS,
+        }
 
     def wait_until_open(self) -> None:
         deadline = time.monotonic() + SECONDS_TO_START

@@ -122,7 +122,9 @@ def program(name: str) -> Path:
     places = [*Path("/usr/lib/postgresql").glob("*/bin"), Path(sys.prefix).parent / ".tools/postgresql/bin"]
     if on_path := shutil.which("pg_ctl"):
         places.append(Path(on_path).resolve().parent)
-    versions = {_major_version(place / name): place / name for place in dict.fromkeys(places) if (place / name).exists()}
+    versions = {
+        _major_version(place / name): place / name for place in dict.fromkeys(places) if (place / name).exists()
+    }
     if not versions:
         raise Refusal(f"PostgreSQL's {name} is not installed. Run: sudo apt-get install postgresql")
     if not CLUSTER.exists():

@@ -39,8 +39,8 @@ class ProtocolForm(forms.Form):
     )
     caption = forms.CharField(label="Its caption", max_length=200, required=False)
 
-    def __init__(self, *arguments: Any, protocol: Protocol) -> None:
-        super().__init__(*arguments, initial={"text": protocol.text})
+    def __init__(self, data: Any, files: Any, *, protocol: Protocol) -> None:
+        super().__init__(data, files, initial={"text": protocol.text})
         if (examples := protocol.examples.all()).exists():
             self.fields["without"] = _ExamplesField(
                 examples, label="Remove examples", required=False, widget=forms.CheckboxSelectMultiple

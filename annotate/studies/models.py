@@ -2,6 +2,7 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
+from django.db.models import TextChoices
 from django.db.models.functions import Lower
 from django.urls import reverse
 
@@ -24,7 +25,7 @@ class Role(models.IntegerChoices):
 
 
 class Study(models.Model):
-    class Modality(models.TextChoices):
+    class Modality(TextChoices):  # Here, the type checker takes `models` for the study's trained ones.
         ENDOSCOPY = "endoscopy"
         RADIOGRAPH = "radiograph"
 

@@ -11,7 +11,8 @@ from mlcore.errors import Refusal
 # Signing in through a provider is a form that is redirected to it, and from there wherever it chooses.
 _FORM_TARGETS = "*" if settings.OIDC_ISSUER else "'self'"
 CONTENT_SECURITY_POLICY = (
-    f"default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action {_FORM_TARGETS}; frame-ancestors 'none'"
+    "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; "
+    f"form-action {_FORM_TARGETS}; frame-ancestors 'none'"
 )
 
 

@@ -15,7 +15,7 @@ from annotate.review.models import Review
 from annotate.review.services import decisions
 from annotate.tracing.models import Revision, Shape, Tracing
 from annotate.tracing.services import finishing, revisions
-from annotate.tracing.services.status import lock
+from annotate.tracing.services.status import SETTLED, lock
 from mlcore.errors import Refusal
 
 
@@ -42,10 +42,8 @@ def save(
     frame = lock(tracing.frame_id)
     tracing.refresh_from_db()
     decisions.refuse_own_work(tracing, reviewer)
-    if revision_id and (repeat := tracing.revisions.filter(pk=revision_id).first()):
+    if repeat := revisions.already_stored(tracing, revision_id):
         return repeat
-    if revision_id and Revision.objects.filter(pk=revision_id).exists():
-        raise Refusal("That revision id belongs to another tracing. Send a new one.")
     current = latest(tracing, reviewer)
     return revisions.write(
         tracing,
@@ -78,7 +76,7 @@ def restore(*, revision: Revision, user: User, as_reviewer: bool, base: UUID | N
     """Copy an earlier revision to the end of its tracing. `base` is the head that the user saw."""
     frame = lock(revision.tracing.frame_id)
     tracing = Tracing.objects.get(pk=revision.tracing_id)
-    if frame.status in decisions.SETTLED:
+    if frame.status in SETTLED:
         raise Refusal("Approved work changes only by reopening it.")
     if not may_restore(tracing, user, as_reviewer):
         raise Refusal("A tracer restores their own open work, and a reviewer work that awaits review.")

@@ -14,10 +14,9 @@ from annotate.studies.models import Membership, Study
 from annotate.tracing.models import Assignment, Revision, Tracing
 from annotate.tracing.services import revisions
 from annotate.tracing.services.finishing import SECOND_READ_RANK
-from annotate.tracing.services.status import lock, refresh_status
+from annotate.tracing.services.status import SETTLED, lock, refresh_status
 from mlcore.errors import Refusal
 
-SETTLED = (Frame.Status.APPROVED, Frame.Status.UNUSABLE)
 _HANDED_OVER = "Returned by a reviewer"
 
 

@@ -18,6 +18,7 @@ from annotate.review.services import corrections, decisions, history
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
 from annotate.tracing.models import Shape, Tracing
+from annotate.tracing.services.status import SETTLED
 from mlcore.errors import Refusal
 
 STEPS_ON_A_PAGE = 25
@@ -46,7 +47,7 @@ def frame(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     areas = Prefetch("shapes", Shape.objects.only("area"), to_attr="areas")
     page = Paginator(steps.prefetch_related(areas), STEPS_ON_A_PAGE).get_page(request.GET.get("page"))
     context: dict[str, Any] = {"study": study, "frame": frame, "tracings": tracings, "page": page}
-    context["is_settled"] = frame.status in decisions.SETTLED
+    context["is_settled"] = frame.status in SETTLED
     context["can_trace"] = frame.status in (Frame.Status.NEW, Frame.Status.QUEUED) or any(
         tracing.is_open and tracing.tracer_id == user.pk for tracing in tracings
     )

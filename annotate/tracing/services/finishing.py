@@ -10,7 +10,7 @@ from annotate.accounts import audit
 from annotate.cases.models import Frame
 from annotate.tracing.models import Revision, Tracing
 from annotate.tracing.services import practice
-from annotate.tracing.services.status import lock, refresh_status
+from annotate.tracing.services.status import SETTLED, lock, refresh_status
 from mlcore.errors import Refusal
 
 submitted = Signal()
@@ -36,7 +36,7 @@ def submit(*, tracing: Tracing, revision: UUID) -> Tracing:
         tracing.submitted_at = timezone.now()
         tracing.save(update_fields=["state", "practice_score", "submitted_at"])
         return tracing
-    is_settled = frame.status in (Frame.Status.APPROVED, Frame.Status.UNUSABLE)
+    is_settled = frame.status in SETTLED
     tracing.state = Tracing.State.SUPERSEDED if is_settled else Tracing.State.SUBMITTED
     tracing.submitted_at = timezone.now()
     tracing.save(update_fields=["state", "submitted_at"])

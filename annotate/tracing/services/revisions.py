@@ -51,9 +51,7 @@ def save(
     """
     frame = lock(tracing.frame_id)
     tracing.refresh_from_db()
-    if revision_id and (repeat := Revision.objects.filter(pk=revision_id).first()):
-        if repeat.tracing_id != tracing.pk:
-            raise Refusal("That revision id belongs to another tracing. Send a new one.")
+    if repeat := already_stored(tracing, revision_id):
         return repeat
     is_current = base == tracing.head_id
     if not is_current and base and not tracing.revisions.filter(pk=base).exists():
@@ -67,6 +65,13 @@ def save(
     tracing.clicks += clicks
     tracing.save(update_fields=["head", "scorable", "active_ms", "clicks"])
     return revision
+
+
+def already_stored(tracing: Tracing, revision_id: UUID | None) -> Revision | None:
+    repeat = Revision.objects.filter(pk=revision_id).first() if revision_id else None
+    if repeat and repeat.tracing_id != tracing.pk:
+        raise Refusal("That revision id belongs to another tracing. Send a new one.")
+    return repeat
 
 
 def write(

@@ -3,6 +3,8 @@
 from annotate.cases.models import Frame
 from annotate.tracing.models import Assignment, Revision, Tracing
 
+SETTLED = (Frame.Status.APPROVED, Frame.Status.UNUSABLE)
+
 
 def lock(frame_id: int) -> Frame:
     return Frame.objects.select_for_update(no_key=True).defer("vector").get(pk=frame_id)

@@ -81,7 +81,7 @@ def test_the_overview_shows_jobs_and_scores_to_those_who_may_see_them(study, adm
     scores = {"validation": {}, "test": {"stone": {"dice": dice, "baseline_dice": {"value": 0.5}}}}
     blank = {"settings": {}, "versions": {}, "seed": 0, "seconds": 0, "snapshot": Snapshot.objects.create(study=study)}
     ModelVersion.objects.create(study=study, task="segmentation", number=1, live=True, scores=scores, **blank)
-    shown = ["(3 of 7)", "0.961</strong> (0.950 to 0.970) on 9 test patients; baseline 0.500"]
+    shown = ["(3 of 7)", "0.961</strong> (0.950 to 0.970) on 9 test patients", "Baseline 0.500"]
     for user, expected in ((admin, shown), (tracer, [])):
         client.force_login(user)
         page = client.get(f"/studies/{study.slug}/").text

@@ -18,7 +18,9 @@ class Command(ProductCommand):
         name = options["username"]
         users = User.objects.filter(username__iexact=name) if name else User.objects.filter(is_superuser=True)
         if not (user := users.order_by("pk").first()):
-            raise Refusal(f'Nobody is called "{name}".' if name else "There is no admin yet. `up` prints a link for one.")
+            raise Refusal(
+                f'Nobody is called "{name}".' if name else "There is no admin yet. `up` prints a link for one."
+            )
         return {"username": user.username, "path": services.recover(user)}
 
     def describe(self, result: Result) -> str:

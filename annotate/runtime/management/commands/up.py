@@ -20,7 +20,9 @@ class Command(ProductCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--demo", action="store_true", help="Add a study of generated scenes.")
-        parser.add_argument("--host", default="127.0.0.1", help="The address to listen on. Beyond loopback, it uses TLS.")
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="The address to listen on. Beyond loopback, it uses TLS."
+        )
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--no-workers", action="store_true", help="The workers run elsewhere.")
 
