@@ -141,8 +141,8 @@ class Segmenter(ABC):
         )
 
     def finished(self, shot: Shot, logits: Scores) -> Scores:
-        """One label's logits as they are thresholded."""
-        return without_specks(logits)
+        """One label's scores, positive inside. Enlarging the logits themselves would shave a tiny shape."""
+        return expit(without_specks(logits)) - 0.5
 
     def dump(self) -> bytes:
         state = self.network.state_dict()

@@ -45,10 +45,14 @@ class Training:
         draws = islice(self.syllabus.draws(self.seed), self.done * batch, None)
         next_save = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
         self.model.network.train()
+        norms = [layer for layer in self.model.network.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
         while self.done < steps:
             share = (self.done + 0.5) / steps
             for group, peak in zip(self._groups(), self.peak_rates, strict=True):
                 group["lr"] = peak * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+            for norm in norms:
+                # Otherwise the statistics that they were made with would outweigh a short run's.
+                norm.momentum = max(0.1, 2 / (self.done + 2))
             loss = self._step(list(islice(draws, batch)))
             self.done += 1
             if not math.isfinite(loss):

@@ -13,6 +13,7 @@ from mlcore.sam.decoder import Decoder
 from mlcore.sam.mending import Point
 from mlcore.sam.placement import Scores
 from mlcore.segmentation.fast import Fast
+from mlcore.segmentation.network import UPSCALE
 from mlcore.segmentation.pieces import regions
 from mlcore.segmentation.settings import UROSAM
 
@@ -38,7 +39,9 @@ class Urosam(Fast):
             for cells, include in ((inside, True), (outside, False))
             for x, y in (cells + 0.5) * placement.extent / side + shot.crop[:2]
         ]
-        return self._decoder.logits(shot.embedding(), placement, points, None, None)[0]
+        # From so many points alone, SAM 2 draws a fraction of the shape. It needs the mask too.
+        prior = rough.reshape(side // UPSCALE, UPSCALE, -1, UPSCALE).mean((1, 3), dtype=np.float32)
+        return self._decoder.logits(shot.embedding(), placement, points, None, prior)[0]
 
     @property
     def left_out(self) -> str:

@@ -53,7 +53,7 @@ def dice(first, second):
 def test_it_outlines_each_label_on_an_unseen_patient_though_most_frames_leave_one_unknown(model, frames):
     found = model.predict(frames[3].shot).masks
     assert found.keys() == {STONE, SELDOM}
-    assert min(dice(frames[3].masks[label], found[label]) for label in found) > 0.7
+    assert min(dice(frames[3].masks[label], found[label]) for label in found) > 0.8
 
 
 def test_it_is_stored_as_safetensors_and_json_and_answers_the_same_when_loaded(recipe, model, frames):
