@@ -3,6 +3,7 @@
 import ctypes.util
 import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
 
@@ -30,14 +31,18 @@ class Encoder:
 
     def embed(self, picture: Picture, crop: Box) -> Embedding:
         """Embed the part of a whole frame that lies in `crop`."""
-        return next(self.embed_many([(picture, crop)]))
+        [embedding] = self.embed_many([(picture, crop)])
+        return embedding
 
     def embed_many(self, frames: Iterable[tuple[Picture, Box]]) -> Iterator[Embedding]:
         """Embed in order, reading no more than one batch ahead."""
-        squares = (Placement(self.variant, crop).picture(picture) for picture, crop in frames)
-        while batch := list(islice(squares, self.batch_size)):
-            for maps in zip(*self._run(np.stack(batch)), strict=True):
-                yield Embedding(*(values.astype(np.float16) for values in maps))
+        frames = iter(frames)
+        # On a GPU, resizing and copying take longer than the network.
+        with ThreadPoolExecutor(4) as pool:
+            while batch := list(islice(frames, self.batch_size)):
+                squares = pool.map(lambda frame: Placement(self.variant, frame[1]).picture(frame[0]), batch)
+                outputs = self._run(np.stack(list(squares)))
+                yield from pool.map(lambda *maps: Embedding(*(each.astype(np.float16) for each in maps)), *outputs)
 
 
 def load(name: str = variants.DEFAULT) -> Encoder:
