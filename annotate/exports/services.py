@@ -23,6 +23,9 @@ from annotate.exports.models import Export
 from annotate.jobs import services as jobs
 from annotate.jobs.models import Job
 from annotate.jobs.running import Run
+from annotate.labs.models import LabResult
+from annotate.specimens.blinding import disclose
+from annotate.specimens.models import Disclosure
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 
@@ -92,6 +95,10 @@ def open_archive(*, export: Export, user: User) -> IO[bytes]:
     if not _is_current(export.study_id, export.frames, export.digest):
         remove(Export.objects.filter(pk=export.pk))
         raise Refusal(_OUTDATED)
+    # The archive holds lab results, so this person's later visual calls on them are not blind.
+    results = LabResult.objects.filter(specimen__procedure__patient__study=export.study_id)
+    held = results.filter(entered_at__lte=export.job.finished_at).values_list("specimen", flat=True)
+    disclose(held, user, Disclosure.Reason.EXPORT)
     audit.record(_action("downloaded", export.source_names), export, by=user, study_id=export.study_id)
     return export.archive.open("rb")
 

@@ -71,8 +71,12 @@ def accuracy_chart(rows: Rows, task: str) -> Chart:
     series = [Series(title, list(map(_score_point, latest.values()))) for title, latest in by_title.items()]
     if len(by_title) == 1:
         [latest] = by_title.values()
-        baseline = [Point(spent, row["baseline"]) for spent, row in latest.items() if row["baseline"] is not None]
-        series.append(Series("baseline", baseline, "#84929b", dashed=True))
+        baselines = defaultdict(list)
+        for spent, row in latest.items():
+            for each in row.get("baselines", [{"title": "baseline", "value": row["baseline"]}]):
+                if each["value"] is not None:
+                    baselines[each["title"]].append(Point(spent, each["value"]))
+        series += [Series(name, points, dashed=True) for name, points in baselines.items()]
     measure = services.MEASURES[task].capitalize()
     title = f"{ModelVersion.Task(task).label}, on {rows[0]['split']} patients" if rows else ""
     return Chart(title, SPENT, measure, series, y_range=(0, None) if task == recipes.CLICKS else (None, 1))
@@ -87,7 +91,7 @@ def effort_chart(rows: Rows, measure: str) -> Chart:
 
 
 def _score_point(row: dict[str, Any]) -> Point:
-    note = f"{row['name']}, {row['patients']} patients"
+    note = f"{row['name']}, {row['patients']} patients. {row.get('shortfall', '')}".rstrip()
     return Point(row["labels"], row["value"], row["low"], row["high"], note, row["url"])
 
 

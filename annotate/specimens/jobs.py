@@ -27,7 +27,7 @@ def wanted(kind: JobKind, study: Study, **arguments: Any) -> Job:
 
 
 def again(job: Job) -> Job:
-    return enqueue(KINDS[job.handler], study=job.study, **job.arguments)
+    return enqueue(KINDS[job.handler], study=job.study, by=job.started_by, **job.arguments)
 
 
 def successor(job: Job) -> Job | None:

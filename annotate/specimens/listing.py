@@ -28,8 +28,8 @@ def with_answers(study: Study, rows: Iterable[dict[str, Any]], user: User) -> li
     """Add the lab's `verdict`, the live model's `prediction` and the person's own `call` to one page of rows."""
     rows = listing.with_results(study, rows, user)
     visible = [row["specimen_id"] for row in rows if row["is_open"]]
-    live = SpecimenPrediction.objects.filter(specimen__in=visible, model__live=True).order_by("pk")
-    predicted = dict(live.values_list("specimen", "call"))
+    live = SpecimenPrediction.objects.with_exposure().filter(specimen__in=visible, model__live=True)
+    predicted = {each.specimen_id: each for each in live.only("specimen", "call").order_by("pk")}
     own = VisualCall.objects.with_blindness().filter(specimen__in=visible, user=user).order_by("-pk")
     calls = {call.specimen_id: call for call in own}
     return [

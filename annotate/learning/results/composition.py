@@ -1,6 +1,7 @@
 """A classifier's scores, each with the three baselines beside it."""
 
 from collections.abc import Callable, Mapping
+from math import ceil
 from typing import Any
 
 from annotate.cases.models import Patient
@@ -50,27 +51,23 @@ def context(version: ModelVersion) -> dict[str, Any]:
 
 def matrix(report: Mapping[str, Any]) -> dict[str, Any]:
     """A confusion matrix whose cells are shaded by their share of the row."""
-    rows = [
-        (
-            name,
-            [
-                (count, -(-count * _SHADES // (sum(counts) or 1)), name == other)
-                for count, other in zip(counts, report["classes"], strict=True)
-            ],
-        )
-        for name, counts in zip(report["classes"], report["confusion"], strict=True)
-    ]
+    rows = []
+    for name, counts in zip(report["classes"], report["confusion"], strict=True):
+        shades = [ceil(_SHADES * count / (sum(counts) or 1)) for count in counts]
+        rows.append((name, list(zip(counts, shades, (name == other for other in report["classes"]), strict=True))))
     return {"classes": report["classes"], "rows": rows}
 
 
 def _shortfall(level: Level) -> str:
-    leads = {BASELINES[name]: each["lead"] for name, each in level["baselines"].items() if not each["is_beaten"]}
-    behind = [BASELINES[name] for name in BASELINES if (lead := leads.get(BASELINES[name])) and lead["value"] <= 0]
-    narrow = [title for title in BASELINES.values() if title in leads and title not in behind]
-    sentences = [f"The model does not beat: {', '.join(behind)}."] if behind else []
-    if narrow:
-        sentences.append(f"The model does not clearly beat, as its lead could be chance: {', '.join(narrow)}.")
-    return " ".join(sentences)
+    rivals = [(title, level["baselines"][name]) for name, title in BASELINES.items() if name in level["baselines"]]
+    gaps = {title.replace(" ", "-"): each["lead"]["value"] for title, each in rivals if not each["is_beaten"]}
+    behind = " or ".join(title for title, gap in gaps.items() if gap <= 0)
+    narrow = " or ".join(title for title, gap in gaps.items() if gap > 0)
+    sentences = [
+        behind and f"The model does not beat the {behind} baseline.",
+        narrow and f"The model does not clearly beat the {narrow} baseline: its lead could be chance.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _figures(level: Level, pick: Callable[[Any], Estimate | None]) -> list[Estimate | None]:

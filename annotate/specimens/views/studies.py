@@ -38,7 +38,6 @@ def concordance_page(request: HttpRequest, slug: str) -> HttpResponse:
         "hidden": len(compared) - len(shown),
         "job": predictions.catch_up(study),
         "fewest_patients": FEWEST_PATIENTS,
-        "research_only": predictions.RESEARCH_ONLY,
     }
     return render(request, "specimens/concordance.html", context)
 

@@ -101,7 +101,7 @@ def test_every_score_has_its_baselines_and_a_plain_verdict(client, study, train)
     for name, arguments in (("model", [model.pk]), ("models", []), ("study", [])):
         text = client.get(reverse(name, args=[study.slug, *arguments])).text
         assert "commonest class 0.500; scope only 1.000; background only 1.000" in text
-        assert "The model does not beat: scope only, background only." in text
+        assert "The model does not beat the scope-only or background-only baseline." in text
     [(_, [by_specimen, _]), (_, unscored)] = client.get(model.get_absolute_url()).context["levels_by_split"]
     name, count, [precision, recall, _, auc] = by_specimen["classes"][0]
     assert (name, count, unscored) == ("uric acid", 3, [])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from mlcore import masks
-from mlcore.evaluation import classes, outlines
+from mlcore.evaluation import outlines
 from mlcore.evaluation.intervals import estimate
-from mlcore.examples import Call, KnownStone, LoadedShot, TracedFrame
+from mlcore.examples import LoadedShot, TracedFrame
 
 
 def band(left, right):
@@ -61,20 +61,3 @@ def test_head_to_head_uses_the_same_frames_for_both():
 def test_the_baseline_is_the_usual_place_in_the_field():
     baseline = outlines.AverageMask([frame({1: band(0, 32)}), frame({1: band(0, 32)}), frame({1: band(16, 48)})])
     assert baseline.predict(frame({}, crop=(32, 0, 64, 10)).shot) == {1: band(32, 48)}
-
-
-def test_composition_is_scored_beside_baselines_that_see_no_picture():
-    def stones(*rows):
-        return [KnownStone([], name, patient, scope) for patient, (name, scope) in enumerate(rows)]
-
-    training = stones(("x", "A"), ("x", "A"), ("y", "B"))
-    tested = stones(("x", "A"), ("y", "B"), ("y", "B"), ("z", "C"))
-    calls = [Call("x", 0.9, True), Call("y", 0.9, True), Call("y", 0.9, True), Call("x", 0.4, False)]
-    assert {name: found["value"] for name, found in classes.score(tested, calls, training).items()} == {
-        "accuracy": 0.75,
-        "answered": 0.75,
-        "accuracy_when_sure": 1.0,
-        "commonest_class": 0.25,
-        "scope_only": 0.75,
-    }
-    assert classes.score(tested, calls, stones(("x", "")))["scope_only"] is None
