@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
@@ -39,7 +39,7 @@ def analyse(*, recording: Recording, user: User | None) -> Job:
     if not specimens_in(recording):
         # A dusted stone has no lab result to make its specimen, but a visual call needs one.
         get_specimen(procedure=recording.procedure)
-    models = {"segmenter": segmenter, "classifier": live_model(recording.study_id, recipes.COMPOSITION)}
+    models: dict[str, Any] = {"segmenter": segmenter, "classifier": live_model(recording.study_id, recipes.COMPOSITION)}
     if not Analysis.objects.filter(recording=recording, **models).exists():
         discard([recording])
     analysis, is_new = Analysis.objects.get_or_create(recording=recording, **models)

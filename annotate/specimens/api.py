@@ -52,7 +52,7 @@ def waive(request: Request, pk: int) -> Response:
     return Response(status=204)
 
 
-@extend_schema(tags=_TAGS, request=None, responses=shapes.WaivedSerializer)
+@extend_schema(tags=_TAGS, operation_id="specimens_waive_all", request=None, responses=shapes.WaivedSerializer)
 @api_view(["POST"])
 def waive_all(request: Request, slug: str) -> Response:
     """Waive your call on every specimen that the study has now."""

@@ -31,7 +31,7 @@ class Case:
 
     @property
     def model(self) -> str | None:
-        return self.prediction and self.prediction.call["likeliest"]
+        return self.prediction.call["likeliest"] if self.prediction and self.prediction.call else None
 
 
 def cases_of(study: Study) -> tuple[list[Case], dict[str, int]]:

@@ -51,7 +51,7 @@ class VisualCall(models.Model):
         triggers: ClassVar = [pgtrigger.ReadOnly(name="immutable", exclude=["specimen"])]
 
 
-def classifier_saw(snapshot: object, patient: object) -> Exists:
+def classifier_saw(snapshot: int | OuterRef, patient: int | OuterRef) -> Exists:
     """Validation patients count as seen, because they choose among models."""
     rows = SnapshotSpecimen.objects.filter(snapshot=snapshot, result__specimen__procedure__patient=patient)
     return Exists(rows.exclude(split=Patient.Split.TEST))

@@ -13,7 +13,6 @@ from django.views.decorators.http import require_POST
 from annotate.cases.models import Frame, Specimen
 from annotate.labs.services.results import specimen_for
 from annotate.specimens import blinding, calls, charts, listing, predictions
-from annotate.specimens.models import SpecimenPrediction
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role, Study
 from annotate.web.forms import refusals_on
@@ -85,7 +84,7 @@ def specimen(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         "research_only": predictions.RESEARCH_ONLY,
     }
     if (prediction := context["prediction"]) and prediction.call:
-        context |= _shown(prediction)
+        context |= _shown(prediction.call, prediction.sights)
     return render(request, "specimens/specimen.html", context)
 
 
@@ -116,13 +115,12 @@ def _specimen(study: Study, pk: int) -> Specimen:
     return get_object_or_404(calls.specimens_of(study).select_related("procedure__patient__study"), pk=pk)
 
 
-def _shown(prediction: SpecimenPrediction) -> dict[str, Any]:
-    sights = prediction.sights
+def _shown(call: dict[str, Any], sights: list[dict[str, Any]]) -> dict[str, Any]:
     frames = (
         Frame.objects.released().select_related("recording").defer("vector").in_bulk([each["frame"] for each in sights])
     )
     return {
-        "chances": sorted(prediction.call["chances"].items(), key=lambda item: -item[1]),
+        "chances": sorted(call["chances"].items(), key=lambda item: -item[1]),
         "vote": charts.vote(sights, range(1, len(sights) + 1), "Frames seen"),
         "sights": [
             each | {"frame": frame, "loops": contours(each["mask"], frame.height, frame.width)}

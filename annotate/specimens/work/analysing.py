@@ -114,7 +114,7 @@ def _draw(analysis: Analysis, times: Times, files: NewFiles, run: Run, has_time:
         look.time_ms: [(colours[label], counts) for label, counts in look.masks.items() if label in colours]
         for look in analysis.looks.filter(time_ms__gte=times[analysis.frames_drawn])
     }
-    captions = [(vote["time_ms"], _caption(vote["so_far"])) for vote in analysis.votes]
+    captions = [(vote["time_ms"], _caption(vote["so_far"])) for vote in analysis.votes or ()]
     overlay = Overlay(looks, captions, recording.width, recording.height)
 
     def go_on(done: int) -> bool:
