@@ -9,6 +9,7 @@ from mlcore.composition import settings as composition
 from mlcore.errors import Refusal
 from mlcore.examples import Call, Outline, Shot, Sighting, Vector
 from mlcore.monitor import Monitor
+from mlcore.sam.settings import TUNED_CLICKS
 from mlcore.segmentation import settings as segmentation
 from mlcore.segmentation.uncertainty import Survey
 from mlcore.settings import Setting
@@ -114,6 +115,7 @@ RECIPES = {
         _segmenter("unet-resnet34", "U-Net on an ImageNet encoder", "unet", segmentation.UNET),
         _segmenter("urosam", "UroSAM: a U-Net prompts SAM", "urosam", segmentation.UROSAM),
         _segmenter("thorough", "Tuned encoders, for a GPU or overnight", "thorough", segmentation.THOROUGH),
+        Recipe("tuned-clicks", CLICKS, "SAM's decoder, tuned on simulated clicks", "mlcore.sam.tuning", TUNED_CLICKS),
         _classifier("dino-colour", "DINOv2 and colour of the stone's pixels", "dino_colour", composition.DINO_COLOUR),
         _classifier("svm", "SVM on handcrafted features", "shallow:SVM", composition.SVM),
         _classifier("adaboost", "AdaBoost on handcrafted features", "shallow:ADABOOST", composition.ADABOOST),
@@ -127,7 +129,7 @@ RECIPES = {
         _classifier("urosam-classifier", "UroSAM's attention on SAM's features", "urosam", composition.UROSAM),
     )
 }
-DEFAULTS = ("fast", "dino-colour")
+DEFAULTS = ("fast", "tuned-clicks", "dino-colour")
 
 
 def recipe(name: str) -> Recipe:

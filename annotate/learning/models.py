@@ -116,6 +116,11 @@ class ModelVersion(models.Model):
     def headline(self) -> dict[str, Any] | None:
         return next(iter(self.reported_scores), None)
 
+    @property
+    def may_go_live(self) -> bool:
+        """A click decoder must have needed fewer clicks than the stock one on validation patients."""
+        return self.task != recipes.CLICKS or any(row["value"] < row["baseline"] for row in self.validation_scores)
+
 
 class FrameScore(models.Model):
     """How a segmenter did on one validation frame."""

@@ -82,14 +82,15 @@ def card(version: ModelVersion, usage: str = "") -> str:
     return render_to_string("learning/card.md", context)
 
 
-def label_names(version: ModelVersion) -> list[str]:
+def label_names(version: ModelVersion, key: str = "labels") -> list[str]:
     """In the order of the model's channels."""
     names = dict(version.study.labels.values_list("pk", "name"))
-    return [names.get(label, "(deleted)") for label in version.settings.get("labels", [])]
+    return [names.get(label, "(deleted)") for label in version.settings.get(key, [])]
 
 
 def readable_settings(version: ModelVersion) -> list[tuple[str, str]]:
-    return readable(version.settings | ({"labels": label_names(version)} if "labels" in version.settings else {}))
+    named = {key: label_names(version, key) for key in ("labels", "used_for") if key in version.settings}
+    return readable(version.settings | named)
 
 
 def readable(settings: dict[str, Any]) -> list[tuple[str, str]]:

@@ -7,9 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.cases.models import Frame
-from annotate.sam import clicks, services
+from annotate.sam import clicks, decoders, services
 from annotate.sam.models import Suggestion
-from annotate.studies.access import fetch, visitor
+from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
 from annotate.tracing.serializers import ShapeSerializer
 from annotate.web.api import validated
@@ -105,6 +105,14 @@ def click(request: Request, pk: int) -> Response:
     mask = given["mask"] and masks.decode(given["mask"], *frame.size)
     found = clicks.answer(frame, Prompt(given["points"], given["box"], mask, given["label"]), most=given["most"])
     return Response({"masks": found or [], "region": frame.key.crop}, status=202 if found is None else 200)
+
+
+@extend_schema(request=None, responses={204: None})
+@api_view(["POST"])
+def stock_decoder(request: Request, slug: str) -> Response:
+    """Go back from the live tuned decoder to SAM's stock one, for frames that are handed out from now on."""
+    decoders.use_stock(study=study_for(request, slug, Role.ADMIN), by=visitor(request))
+    return Response(status=204)
 
 
 @extend_schema(request=PropagateSerializer, responses={202: PropagationSerializer})

@@ -28,18 +28,16 @@ def encoder_graph(variant: Variant) -> Path:
 
 def decoder_graph(variant: Variant) -> Path:
     def write(path: Path) -> None:
-        from mlcore.sam import networks
+        from mlcore.sam.networks import decoder_network
 
-        export_decoder(variant, networks.load(variant), path)
+        export_decoder(variant, decoder_network(variant), path)
 
     return cached(variant, "decoder", write)
 
 
-def export_decoder(variant: Variant, model: Any, path: Path) -> None:
-    """Write the graph that `Decoder` runs, from a model that `networks.load` gave, tuned since or not."""
+def export_decoder(variant: Variant, network: Any, path: Path, **further_inputs: Any) -> None:
+    """Write the graph that `Decoder` runs."""
     import torch
-
-    from mlcore.sam.decoder_networks import OriginalDecoder, Sam2Decoder
 
     side = variant.size // 4
     inputs = {
@@ -48,8 +46,8 @@ def export_decoder(variant: Variant, model: Any, path: Path) -> None:
         "kinds": torch.ones(3).long(),
         "prior": torch.zeros(side, side),
         "has_prior": torch.ones(1),
+        **further_inputs,
     }
-    network = OriginalDecoder(model) if variant.is_original else Sam2Decoder(model)
     export(network, inputs, ["logits", "scores"], path, points={0: "count"}, kinds={0: "count"})
 
 

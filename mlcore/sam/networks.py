@@ -1,4 +1,4 @@
-"""SAM's networks in torch. Only conversion, CUDA and tracking need them."""
+"""SAM's networks in torch. Only conversion, CUDA, tracking and tuning need them."""
 
 import re
 from typing import Any
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mlcore.sam import hiera
+from mlcore.sam.decoder_networks import OriginalDecoder, Sam2Decoder
 from mlcore.sam.placement import COLOUR_SPREAD, MEAN_COLOUR
 from mlcore.sam.variants import Variant
 
@@ -69,6 +70,10 @@ def sam2(variant: Variant) -> Any:
 
 def load(variant: Variant) -> Any:
     return original_sam(variant) if variant.is_original else sam2(variant)
+
+
+def decoder_network(variant: Variant) -> nn.Module:
+    return OriginalDecoder(load(variant)) if variant.is_original else Sam2Decoder(load(variant))
 
 
 class EncoderNetwork(nn.Module):
