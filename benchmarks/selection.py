@@ -5,7 +5,7 @@ training takes the same number of steps, so that only the labels differ.
 """
 
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,10 @@ from mlcore.errors import Refusal
 from mlcore.evaluation.intervals import FEWEST_PATIENTS
 
 SETS = ("polyp-sequences", "polyps")
+RIVALS = ("random", "spread")
 SEEDS = 5
 BUDGETS = {False: (10, 20, 40), True: (10, 20, 40, 80)}
-STEPS = {False: 100, True: 200}
+STEPS = {False: 40, True: 200}
 """Both by whether the run is `--full`."""
 _RESAMPLES = 2000
 
@@ -47,49 +48,64 @@ def _measure(folder: Path, full: bool) -> tuple[Target, dict[str, Any]]:
     campaigns = cache(lambda: Campaigns(training, {"steps": STEPS[full]}))
 
     def play(name: str, seed: int) -> dict[str, Any]:
+        # The short form trains only the models that the target compares.
+        spent = budgets if full else budgets[:-1] if name == selection.DEFAULT else budgets[1:]
         started, edge = time.process_time(), len(unseen["validation"])
-        curve = np.array(campaigns().run(name, budgets, seed, unseen["validation"] + unseen["test"]))
-        seconds = time.process_time() - started
-        return {"validation": curve[:, :edge].tolist(), "test": curve[:, edge:].tolist(), "seconds": seconds}
+        curve = campaigns().run(name, spent, seed, unseen["validation"] + unseen["test"])
+        return {
+            "budgets": spent,
+            "validation": [dice[:edge] for dice in curve],
+            "test": [dice[edge:] for dice in curve],
+            "seconds": time.process_time() - started,
+        }
 
     # These sets have no lab results, so composition has nothing to go on.
     others = [name for name, each in selection.STRATEGIES.items() if full and not each.needs_classifier]
-    names = list(dict.fromkeys([selection.DEFAULT, "random", "spread", *others]))
+    names = list(dict.fromkeys([selection.DEFAULT, *RIVALS, *others]))
     # With one frame a patient, spreading over patients draws the very frames that plain chance does.
     alias = {"spread": "random"} if len({frame.patient for frame in training}) == len(training) else {}
     played = {
         name: [
-            stage(f"{folder.name} {alias.get(name, name)} {seed}", lambda: play(name, seed))  # noqa: B023
-            for seed in range(SEEDS)
+            stage(f"{folder.name} {alias.get(name, name)} {seed}", partial(play, name, seed)) for seed in range(SEEDS)
         ]
         for name in names
     }
-    dice = {name: {split: np.array([each[split] for each in played[name]]) for split in unseen} for name in names}
-    patients = np.array([frame.patient for frame in splits["test"]])
+    validation, test = (
+        {
+            (name, budget): np.array([each[split][place] for each in runs])
+            for name, runs in played.items()
+            for place, budget in enumerate(runs[0]["budgets"])
+        }
+        for split in unseen
+    )
+    patients = np.array([frame.patient for frame in unseen["test"]])
     curves = [
-        {"strategy": name, "labels": budget, "validation": float(dice[name]["validation"][:, place].mean())}
-        | interval(dice[name]["test"][:, place], patients, "test")
-        for name in names
-        for place, budget in enumerate(budgets)
+        {"strategy": name, "labels": budget, "validation": float(validation[name, budget].mean())}
+        | interval(dice, patients, "test")
+        for (name, budget), dice in test.items()
     ]
-    ours = dice[selection.DEFAULT]["test"]
-    leads = [
-        {"labels": budgets[place], "against": rival, "with labels": budgets[theirs]}
-        | interval(ours[:, place] - dice[rival]["test"][:, theirs], patients, "lead")
-        for rival in ("random", "spread")
-        for doubled in (0, 1)
-        for place, theirs in enumerate(range(doubled, len(budgets)))
-    ]
-    halved = (ours[:, :-1] - dice["random"]["test"][:, 1:]).mean(1)
-    overall = interval(halved, patients, "lead")
+    leads = {
+        (budget, rival, theirs): test[selection.DEFAULT, budget] - test[rival, theirs]
+        for rival in RIVALS
+        for budget in budgets
+        for theirs in (budget, 2 * budget)
+        if {(selection.DEFAULT, budget), (rival, theirs)} <= test.keys()
+    }
+    halved = {
+        rival: interval(np.mean([leads[each, rival, 2 * each] for each in budgets[:-1]], 0), patients, "lead")
+        for rival in RIVALS
+    }
     figures = {
         "test patients": len(set(patients)),
         "Dice, with the test patients' 95% interval": curves,
-        f"lead of {selection.DEFAULT} in test Dice": leads,
-        "lead with half of random's labels, over all budgets": [overall],
+        f"lead of {selection.DEFAULT} in test Dice": [
+            {"labels": budget, "against": rival, "with labels": theirs} | interval(lead, patients, "lead")
+            for (budget, rival, theirs), lead in leads.items()
+        ],
+        "lead with half the labels, over all budgets": [{"against": rival} | halved[rival] for rival in RIVALS],
         "processor seconds": sum(each["seconds"] for name in names if name not in alias for each in played[name]),
     }
-    return at_least(f"{folder.name}: Dice with half the labels, minus random's", overall["lead"], 0), figures
+    return at_least(f"{folder.name}: Dice with half the labels, minus random's", halved["random"]["lead"], 0), figures
 
 
 def interval(values: np.ndarray, patients: np.ndarray, name: str) -> dict[str, float]:

@@ -36,7 +36,7 @@ def choose(pool: Pool, count: int, seed: int) -> list[Pick]:
             parts.append(f"may show {max(look.labels, key=favours.__getitem__)}, which is rare so far")
         picking.add(place, "Drawn at random, as a check on the model" if is_random else "; ".join(parts))
         seen.update(look.labels)
-    return picking.picks
+    return picking.in_turns()
 
 
 def _favour(seen: Counter[str], label: str) -> float:

@@ -14,4 +14,4 @@ def choose(pool: Pool, count: int, seed: int) -> list[Pick]:
         place = int(np.where(picking.allowed(), coverage.gains(weights), -1).argmax())
         others = coverage.add(place)
         picking.add(place, f"Typical of a cluster of {others + 1} frames" if others else "Unlike the other frames")
-    return picking.picks
+    return picking.in_turns()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcore.selection.pool import Pick, Pool, Rows, directions
+from mlcore.selection.pool import Pick, Pool, Rows, directions, turns
 
 _NEAR_DUPLICATE = 0.995
 """Two frames of one patient whose pooled vectors have this cosine show the same thing."""
@@ -38,6 +38,11 @@ class Picking:
         self._is_open[place] = False
         self._close_look_alikes(self.rows[[place]])
         self._given += self._patients == self._patients[place]
+
+    def in_turns(self) -> list[Pick]:
+        """The picks, with every patient's first before any second, since a round is often cut short."""
+        patients = self.pool.patients[[pick.row for pick in self.picks]]
+        return [self.picks[place] for place in turns(patients, np.arange(len(patients)))]
 
     def _close_look_alikes(self, rows: Rows) -> None:
         is_alike = self._units @ directions(self.pool.vectors[rows]).T >= _NEAR_DUPLICATE

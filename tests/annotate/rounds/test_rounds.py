@@ -30,7 +30,7 @@ def test_the_default_takes_doubted_frames_over_patients_and_says_why(study, trac
     factories.approved(plant("f", looks=1))
     _like_a_traced_one = plant("f", 0.95, looks=1)
     retrain()
-    assert waiting(study) == [first, second, other, another]
+    assert waiting(study) == [first, other, another, second]
     assert first.assignments.get().reason.startswith("Uncertainty 90%")
     assert queue.take_next(study=study, tracer=tracer).frame == first
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.selection import interval
 from mlcore import masks
 from mlcore.errors import Refusal
 from mlcore.examples import LoadedShot, Outline, TracedFrame
@@ -131,3 +132,11 @@ def test_a_label_that_the_model_always_misses_is_not_disputed():
     found = disputes.findings(frames, [Outline({1: full, 2: empty}, {1: 0.25, 2: 0})] * 6)
     assert found[0] == (0.75, 1, 0)
     assert all(each.surprise == 0 for each in found[1:])
+
+
+def test_the_benchmarks_interval_widens_with_both_seeds_and_patients():
+    patients = np.repeat(np.arange(4), 50)
+    by_patient, by_seed = np.tile(patients % 2, (4, 1)), np.tile(np.c_[:4] % 2, 200)
+    for values in (by_patient, by_seed):
+        assert interval(values, patients, "dice") == {"dice": 0.5, "low": 0, "high": 1}
+    assert interval(np.tile([0, 1], (4, 100)), patients, "dice") == {"dice": 0.5, "low": 0.5, "high": 0.5}
