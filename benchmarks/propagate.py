@@ -23,6 +23,7 @@ from mlcore import masks, synthetic
 from mlcore.errors import Refusal
 from mlcore.masks import Mask
 from mlcore.sam import tracking
+from mlcore.sam.simulation import iou
 
 FOLLOWING = 10
 """Frames of a given sequence to carry the mask through, unless the run is full."""
@@ -89,7 +90,7 @@ def _video(study: Study, tracer: User, seed: int) -> dict[str, Any]:
 
 def _scores(drawn: Mask, found: list[Mask], truths: list[Mask], started: float) -> dict[str, Any]:
     return {
-        "IoU tracked": mean(map(samples.iou, found, truths)),
-        "IoU copied": mean(samples.iou(drawn, truth) for truth in truths),
+        "IoU tracked": mean(map(iou, found, truths)),
+        "IoU copied": mean(iou(drawn, truth) for truth in truths),
         "seconds a frame": (time.perf_counter() - started) / len(truths),
     }

@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-import cv2
 import numpy as np
 import psutil
 from segment_anything import SamPredictor
@@ -29,13 +28,13 @@ from mlcore import masks, synthetic
 from mlcore.errors import Refusal
 from mlcore.masks import Mask
 from mlcore.sam import networks, variants
+from mlcore.sam.mending import Point
+from mlcore.sam.simulation import GOOD_IOU, MOST_CLICKS, iou, next_click
 
-GOOD_IOU = 0.9
-MOST_CLICKS = 20
 TIMED_CLICKS = 8
 ZOOMS = 24
 """Enough to fill the web process's memory of embeddings."""
-Points = list[tuple[int, int, int]]
+Points = list[Point]
 
 
 class Client:
@@ -121,7 +120,7 @@ def _queued_frames(client: Client, cases: list[tuple[Frame, Mask]]) -> dict[str,
     """Every other frame is opened as the editor opens it, with a request that holds no prompt."""
     times: dict[str, list[float]] = {"first": [], "unopened": [], "later": []}
     for index, (frame, truth) in enumerate(cases):
-        point = _next_click(truth, np.zeros_like(truth))
+        point = next_click(truth, np.zeros_like(truth))
         if index % 2 == 0:
             client.clicks(frame)
         for kind in ["unopened" if index % 2 else "first", *["later"] * 5]:
@@ -138,11 +137,11 @@ def _zooms(client: Client, frame: Frame) -> float:
 
 def _compare(client: Client, stock: SamPredictor, frame: Frame, truth: Mask) -> list[dict[str, Any]]:
     def ours(points: Points, last: Any) -> tuple[Mask, Any, float]:
-        found, seconds = client.clicks(frame, points=[[x + 0.5, y + 0.5, kind] for x, y, kind in points], mask=last)
+        found, seconds = client.clicks(frame, points=points, mask=last)
         return masks.decode(found[0], frame.height, frame.width), found[0], seconds
 
     def theirs(points: Points, last: Any) -> tuple[Mask, Any, float]:
-        given, started = np.array(points), time.perf_counter()
+        given, started = np.array(points).astype(int), time.perf_counter()
         found, scores, logits = stock.predict(given[:, :2], given[:, 2], mask_input=last, multimask_output=last is None)
         return found[scores.argmax()], logits[scores.argmax()][None], time.perf_counter() - started
 
@@ -160,25 +159,15 @@ def _trace(answer: Callable[[Points, Any], tuple[Mask, Any, float]], truth: Mask
     ious: list[float] = []
     times = []
     while len(points) < TIMED_CLICKS or (max(ious) < GOOD_IOU and len(points) < MOST_CLICKS):
-        points.append(_next_click(truth, mask))
+        points.append(next_click(truth, mask))
         mask, last, seconds = answer(points, last)
-        ious.append(samples.iou(mask, truth))
+        ious.append(iou(mask, truth))
         times.append(seconds)
     return {"ious": ious, "times": times[:TIMED_CLICKS]}
 
 
-def _next_click(truth: Mask, mask: Mask) -> tuple[int, int, int]:
-    """The point deepest inside the larger error."""
-    depths = [
-        cv2.distanceTransform(np.pad(error, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-        for error in (mask & ~truth, truth & ~mask)
-    ]
-    _, y, x = np.unravel_index(np.argmax(depths), (2, *truth.shape))
-    return int(x), int(y), int(truth[y, x])
-
-
 def _summary(frames: list[dict[str, Any]]) -> dict[str, float]:
-    needed = [next((n for n, iou in enumerate(each["ious"], 1) if iou >= GOOD_IOU), MOST_CLICKS) for each in frames]
+    needed = [next((n for n, got in enumerate(each["ious"], 1) if got >= GOOD_IOU), MOST_CLICKS) for each in frames]
     return {
         "clickable (ms)": median(each["clickable"] for each in frames) * 1000,
         "click (ms)": median(seconds for each in frames for seconds in each["times"]) * 1000,

@@ -30,11 +30,6 @@ def true_mask(picture: Path) -> Mask:
     return np.asarray(Image.open(picture.parents[1] / "masks" / f"{picture.stem}.png").convert("L")) > 0
 
 
-def iou(first: Mask, second: Mask) -> float:
-    either = np.count_nonzero(first | second)
-    return np.count_nonzero(first & second) / either if either else 1.0
-
-
 def study_with_tracer() -> tuple[Study, User]:
     study, tracer = create_study(name="Benchmark"), User.objects.create(username="tracer")
     Membership.objects.create(study=study, user=tracer, role=Role.TRACER)

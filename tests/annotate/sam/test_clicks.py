@@ -4,9 +4,9 @@ import pytest
 
 from annotate.jobs.models import Job
 from annotate.sam import services
-from benchmarks.samples import iou
 from mlcore import masks, synthetic, weights
 from mlcore.errors import Refusal
+from mlcore.sam.simulation import iou
 from tests import factories
 
 

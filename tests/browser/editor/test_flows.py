@@ -15,6 +15,7 @@ from annotate.tracing.models import Assignment, Tracing
 from benchmarks import samples
 from benchmarks.editor_driver import PATIENCE_MS
 from mlcore import masks, synthetic
+from mlcore.sam.simulation import iou
 from tests import factories
 from tests.browser.editor.pictures import head, picture, saved
 
@@ -181,5 +182,5 @@ def test_a_frame_is_added_from_the_video_and_shapes_are_carried_to_it(open_edito
     expect(page.locator("#offer")).to_contain_text("1 shape carried", timeout=PATIENCE_MS)
     assert (editor.frame, editor.shapes, Tracing.objects.get(frame=added).head) == (added.pk, [], None)
     editor.press("y")
-    assert samples.iou(saved(editor)[0], clip.at(0.2).mask()) > 0.8
+    assert iou(saved(editor)[0], clip.at(0.2).mask()) > 0.8
     assert head(editor).shapes.get().origin == "propagation"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.samples import iou
+from mlcore.sam.simulation import iou
 from tests import factories
 from tests.browser.editor.pictures import OBJECT, box, disc, picture, saved, screen
 

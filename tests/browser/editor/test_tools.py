@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from annotate.cases.models import Specimen
 from annotate.tracing.models import Assignment, Tracing
 from annotate.tracing.services import queue
-from benchmarks.samples import iou
+from mlcore.sam.simulation import iou
 from tests import factories
 from tests.browser.editor.pictures import TISSUE, box, disc, head, picture, saved, screen
 

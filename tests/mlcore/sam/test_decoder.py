@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.samples import iou
 from mlcore import synthetic
 from mlcore.sam import encoder, graphs
 from mlcore.sam.decoder import Decoder, Prompt
 from mlcore.sam.mending import Point
 from mlcore.sam.placement import Placement
+from mlcore.sam.simulation import iou
 from mlcore.sam.variants import variant
 
 CROP = (80, 0, 560, 360)
