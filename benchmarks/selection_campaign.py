@@ -18,7 +18,7 @@ class Campaigns:
     def __init__(self, training: Sequence[TracedFrame], settings: Mapping[str, object]) -> None:
         self.frames, self.settings = training, settings
         self.patients = np.array([frame.patient for frame in training])
-        self.vectors = np.float32([frame.shot.embedding().pooled for frame in training])
+        self.vectors = np.array([frame.shot.embedding().pooled for frame in training], np.float32)
 
     def run(self, name: str, budgets: Sequence[int], seed: int, unseen: Sequence[TracedFrame]) -> list[list[float]]:
         """Each unseen frame's Dice after each budget of labels."""

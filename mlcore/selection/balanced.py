@@ -1,6 +1,7 @@
 """Uncertainty mixed with diversity: frames that the segmenter doubts and that stand for other doubted frames."""
 
 from collections import Counter
+from itertools import compress
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def choose(pool: Pool, count: int, seed: int) -> list[Pick]:
     coverage = Coverage(pool, picking.rows)
     looks = [pool.looks[row] for row in picking.rows]
     doubts = np.array([look.doubt for look in looks], np.float32).clip(_LEAST_DOUBT)
-    seen = Counter(label for row in np.flatnonzero(pool.taken) for label in pool.looks[row].labels)
+    seen = Counter(label for look in compress(pool.looks, pool.taken) for label in look.labels)
     while not picking.is_over():
         favours = {label: _favour(seen, label) for look in looks for label in look.labels}
         favour = np.array([max(map(favours.__getitem__, look.labels), default=1) for look in looks])
