@@ -78,7 +78,7 @@ class ValidationSerializer(serializers.Serializer[Any]):
     against_live = AgainstLiveSerializer(allow_null=True)
 
 
-class EffortSerializer(serializers.Serializer[Any]):
+class StretchSerializer(serializers.Serializer[Any]):
     labels = serializers.IntegerField(help_text="Approved frames, up to the end of this stretch of tracings.")
     prefilled = serializers.BooleanField()
     frames = serializers.IntegerField()
@@ -88,4 +88,4 @@ class EffortSerializer(serializers.Serializer[Any]):
 
 class ProgressSerializer(serializers.Serializer[Any]):
     accuracy = serializers.ListField(child=serializers.DictField(), help_text="Scores of the models that were live.")
-    effort = EffortSerializer(many=True)
+    effort = StretchSerializer(many=True)

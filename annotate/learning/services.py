@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
-from django.dispatch import Signal
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
@@ -31,10 +30,6 @@ NEXT_ROUND = JobKind("Choose the next round", "annotate.rounds.choosing.next_rou
 COMPARE = JobKind("Compare tracings with the model", "annotate.learning.predictions.compare", Job.Queue.TRAIN, 1)
 FEWEST_WAITING = 10
 """When fewer frames wait, the next round is chosen, so that it is ready before tracers run out."""
-
-
-went_live = Signal()
-"""Sent with the `version`, in the transaction."""
 
 
 @transaction.atomic
@@ -122,6 +117,8 @@ def lock_models(study: Study) -> None:
 @transaction.atomic
 def make_live(*, version: ModelVersion, by: User | None) -> None:
     """An admin's choice, as when going back. Frames that nobody has started get this model's pre-fills."""
+    if not version.may_go_live:
+        raise Refusal(f"{version} has not needed fewer clicks than the stock decoder on validation patients.")
     lock_models(version.study)
     if live_model(version.study_id, version.task) != version:
         switch_to(version, by)
@@ -134,7 +131,6 @@ def switch_to(version: ModelVersion, by: User | None) -> None:
     ModelVersion.objects.filter(study=version.study, task=version.task, live=True).update(live=False)
     version.live = version.has_been_live = True
     version.save(update_fields=["live", "has_been_live"])
-    went_live.send(ModelVersion, version=version)
     if version.task == recipes.SEGMENTATION:
         _prune_predictions(version)
     audit.record("made live", version, by=by, study_id=version.study_id)

@@ -1,8 +1,9 @@
 """The Retrain job. No model is written until its last transaction, so a run that dies leaves none half made."""
 
+import logging
 import platform
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
 
@@ -15,11 +16,13 @@ from annotate.jobs.running import Run
 from annotate.learning import journal, policies, scoring, services, turns
 from annotate.learning.models import ModelVersion, Snapshot
 from annotate.learning.scoring.gate import Assessment
+from annotate.learning.shots import loaded
 from annotate.learning.snapshots import Labels
 from mlcore import recipes
 from mlcore.errors import Refusal
 
 _PACKAGES = ("lithotrace", "torch", "numpy", "scikit-learn", "transformers")
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,15 +83,30 @@ def _candidate(
         notes.keep(finished, model.dump(), given=settings, settings=model.settings, seconds=time.monotonic() - started)
         notes.drop(recipe.name)
     rival = services.live_model(run.job.study_id, recipe.task)
-    assessment = task.assess(model, labels, rival, run.progress, trained)
+    if rival is None or _can_load(rival):
+        assessment = task.assess(model, labels, rival, run.progress, trained)
+    else:
+        verdict = f"It did not go live: {rival} could not be loaded to compare them."
+        assessment = replace(task.assess(model, labels, None, run.progress, trained), goes_live=False, verdict=verdict)
     return Candidate(recipe, model, rival, assessment, time.monotonic() - started)
+
+
+def _can_load(version: ModelVersion) -> bool:
+    """A live model whose file is lost or damaged must not fail every run that could replace it."""
+    try:
+        loaded(version)
+    except Exception:
+        logger.exception("Model %s could not be loaded.", version.pk)
+        return False
+    return True
 
 
 def _save(run: Run, candidate: Candidate, snapshot: Snapshot) -> ModelVersion:
     study, task, assessment = run.job.study, candidate.recipe.task, candidate.assessment
     is_same_rival = services.live_model(study.pk, task) == candidate.rival
     # Named after the job, so that a second attempt replaces the file of one that died here.
-    name = f"models/{study.pk}/{run.job.pk}-{candidate.recipe.name}.safetensors"
+    suffix = "onnx" if task == recipes.CLICKS else "safetensors"
+    name = f"models/{study.pk}/{run.job.pk}-{candidate.recipe.name}.{suffix}"
     default_storage.delete(name)
     packages = [package for wanted in _PACKAGES for package in metadata.distributions(name=wanted)]
     version = ModelVersion.objects.create(

@@ -3,18 +3,27 @@
 import csv
 import io
 import json
+import math
+import os
+import zipfile
 from contextlib import nullcontext
+from pathlib import Path
 
+import cv2
 import numpy as np
+import onnxruntime
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import transaction
 from PIL import Image
 
 from annotate.labs.services.results import record_patient_result
+from annotate.learning import services
 from annotate.runtime import database
 from mlcore import masks, synthetic
+from mlcore.segmentation import training
 from tests import factories
+from tests.annotate.learning.test_runs import crash, die
 
 KINDS = ("whewellite", "uric acid")
 
@@ -77,6 +86,44 @@ def test_train_with_a_recipe_trains_only_that(trained):
     assert ([model["recipe"] for model in result["models"]], result["round"]) == (["dino-colour"], None)
     with pytest.raises(CommandError, match="no recipe named 'x'"):
         lithotrace("train", "--study", trained[0].slug, "--recipe", "x")
+
+
+def test_train_takes_settings_and_a_crashed_run_resumes_to_the_same_weights(trained, monkeypatch):
+    study, steps = trained[0], []
+    line = ["train", "--study", study.slug, "--recipe", "fast", "--set", "steps=4", "--set", "dino=no", "--json"]
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(training, "_MOST_TIME_SAVING", math.inf)
+    step = training.Training._step
+
+    def die_once(loop, indices):
+        steps.append(loop.done)
+        return die() if steps == [0, 1, 2] else step(loop, indices)
+
+    monkeypatch.setattr(training.Training, "_step", die_once)
+    with transaction.atomic():
+        crash(services.retrain(study=study, by=None, recipe="fast", settings={"steps": 4, "dino": False}))
+        resumed, unbroken = (study.models.get(pk=json.loads(lithotrace(*line))["models"][0]["id"]) for _ in range(2))
+        assert steps == [0, 1, 2, 2, 3, 0, 1, 2, 3]
+        assert resumed.weights.read() == unbroken.weights.read()
+        assert resumed.run.curves == unbroken.run.curves
+        transaction.set_rollback(True)
+    with pytest.raises(CommandError, match="NAME=VALUE"):
+        lithotrace(*line, "--set", "steps")
+
+
+def test_a_model_is_saved_as_onnx_with_its_card(trained, tmp_path):
+    study, out = trained[0], tmp_path / "model.zip"
+    lithotrace("models", "onnx", services.live_model(study.pk).pk, "--study", study.slug, "--out", out)
+    with zipfile.ZipFile(out) as archive:
+        graph, card = archive.read("model.onnx"), archive.read("README.md").decode()
+    session = onnxruntime.InferenceSession(graph)
+    scene, shape = synthetic.scene(7), session.get_inputs()[0].shape
+    [chances] = session.run(None, {"pictures": cv2.resize(scene.picture, shape[2:0:-1])[None]})
+    found, truth = cv2.resize(chances[0, 0], scene.picture.shape[1::-1]) > 0.5, scene.mask()
+    assert masks.dice(found.sum(), truth.sum(), found[truth].sum()) > 0.8
+    assert "    0  stone\n" in card
+    assert str(tuple(shape)) in card
+    assert os.fsencode(Path(training.__file__).parent) not in graph
 
 
 def test_predict_finds_the_field_and_the_stone_in_a_larger_picture(predict, tmp_path):

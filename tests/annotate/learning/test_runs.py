@@ -163,6 +163,12 @@ def test_cancelling_keeps_no_model_and_no_checkpoint(study, frame, admin, client
     assert "was cancelled" in client.get(reverse("run", args=[study.slug, job.pk])).text
 
 
+def test_a_live_model_whose_file_is_lost_can_still_be_replaced(study, frame, retrain):
+    default_storage.delete(retrain().weights.name)
+    new = retrain()
+    assert (new.live, "could not be loaded" in new.verdict) == (False, True)
+
+
 def test_a_run_waits_while_another_process_has_the_device(study, frame, planted, monkeypatch):
     monkeypatch.setattr(turns, "MILLISECONDS_BETWEEN_LOOKS", 20)
     has_it, may_end, events = threading.Event(), threading.Event(), []
