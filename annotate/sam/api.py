@@ -58,7 +58,7 @@ class ClicksSerializer(serializers.Serializer[Any]):
     mask = serializers.CharField(
         allow_null=True, default=None, help_text="The shape as it stands. It changes only near the points."
     )
-    label = serializers.IntegerField(
+    label = serializers.IntegerField(  # type: ignore[assignment]
         allow_null=True, default=None, help_text="The shape's label. Without it, SAM's stock decoder answers."
     )
     region = BoxField(allow_null=True, default=None, help_text="The part of the frame that is on screen.")

@@ -47,7 +47,8 @@ def spread(shapes: Sequence[TracedShape], most: int) -> list[TracedShape]:
 
 def _is_clickable(shape: TracedShape) -> bool:
     shot, (left, top, right, bottom) = shape.shot, shape.shot.crop
-    area, bounds = (measure(shape.counts, shot.height, shot.width) for measure in (masks.area, masks.bounds))
+    coded = shape.counts, shot.height, shot.width
+    area, bounds = masks.area(*coded), masks.bounds(*coded)
     return area >= _SMALLEST_SHARE * (right - left) * (bottom - top) and common(bounds, shot.crop) is not None
 
 

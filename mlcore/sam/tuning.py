@@ -127,7 +127,8 @@ class _Tuning:
         self.decoder = Decoder(self._answer, labels)
         self.optimisers: list[torch.optim.Optimizer] = []
         for is_sam, peak in ((True, rate), (False, _NEW_LAYERS_RATE * rate)):
-            matrices, others = [], []
+            matrices: list[Tensor] = []
+            others: list[Tensor] = []
             for name, weights in network.named_parameters():
                 if name.startswith("sam.") == is_sam and not (is_sam and _FROZEN.search(name)):
                     is_matrix = weights.ndim > 1 and len(weights) >= 16 and not re.search("labels|to_sam", name)

@@ -54,7 +54,9 @@ def assess(
         for shape, ours, theirs in zip(shapes[VALIDATION], found, stock[VALIDATION], strict=True)
     ]
     counts[TEST] = count(model, TEST)
-    scores = {split.value: clicks.score(shapes[split], counts[split], stock[split]) or {} for split in shapes}
+    scores: dict[str, Any] = {
+        each.value: clicks.score(shapes[each], counts[each], stock[each]) or {} for each in shapes
+    }
     if not scores[VALIDATION]:
         return gate.Assessment(scores, False, "It did not go live: there are too few validation patients to score it.")
     rivals = {"the stock decoder": stock[VALIDATION]}
