@@ -3,6 +3,7 @@
 So validation patients first meet the search's winner at the gate, and neither they nor test patients helped choose it.
 """
 
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -59,7 +60,8 @@ class _Validation:
 
     def try_out(self, settings: dict[str, Any], heading: str) -> None:
         """Add a trial to the journal, starting at the first fold that has no marks yet."""
-        notes, trial = self.notes, {"settings": settings, "folds": [], "score": None, "failure": ""}
+        notes = self.notes
+        trial: dict[str, Any] = {"settings": settings, "folds": [], "score": None, "failure": ""}
         if not notes.row.marks:
             notes.write(curves=[])
         try:
@@ -93,7 +95,7 @@ class _Validation:
         marks: dict[str, list[folds.Mark]] = {}
         with turns.turn(run):
             for examples, held_out in self.folds:
-                found = self.task.baselines(examples, held_out, lambda *done: run.progress(*done, "Scoring baselines"))
+                found = self.task.baselines(examples, held_out, partial(run.progress, message="Scoring baselines"))
                 for title, some in found.items():
                     marks.setdefault(title, []).extend(some)
         return {title: score for title, some in marks.items() if (score := folds.pooled(some))}

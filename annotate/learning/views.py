@@ -84,7 +84,7 @@ def progress_page(request: HttpRequest, slug: str) -> HttpResponse:
     context = {
         "study": study,
         "accuracy": [chart for chart in charts if not chart.is_empty],
-        "effort": effort and [progress.effort_chart(effort, measure) for measure in ("clicks", "seconds")],
+        "effort": [progress.effort_chart(effort, measure) for measure in ("clicks", "seconds") if effort],
         "fewest_patients": FEWEST_PATIENTS,
     }
     return render(request, "learning/progress.html", context)

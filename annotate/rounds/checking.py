@@ -6,7 +6,7 @@ from django.db.models import F, QuerySet
 
 from annotate.cases.models import Patient
 from annotate.jobs.running import Run
-from annotate.learning import snapshots
+from annotate.learning import snapshots, turns
 from annotate.learning.services import live_model
 from annotate.learning.shots import loaded
 from annotate.rounds import services
@@ -36,9 +36,10 @@ def out_of_fold(run: Run) -> dict[str, Any]:
     left_out = set(services.training_patients(study)[run.job.arguments["fold"] :: services.FOLDS])
     run.progress(0, 0, message)
     examples = [each for each in snapshots.take(study).frames[Patient.Split.TRAIN] if each.patient not in left_out]
-    model = recipes.recipe("fast").trainer.train(
-        examples, seed=0, progress=lambda done, total: run.progress(done, total, message)
-    )
+    with turns.turn(run):
+        model = recipes.recipe("fast").trainer.train(
+            examples, seed=0, progress=lambda done, total: run.progress(done, total, message)
+        )
     theirs = services.checkable(study).filter(frame__patient__in=left_out)
     due = theirs.order_by(F("head__label_check__checked_at").asc(nulls_first=True), "pk")
     return _check(run, model, study.encoder, FOLD_JUDGE, due[:MOST_IN_A_FOLD])

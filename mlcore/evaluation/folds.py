@@ -39,4 +39,4 @@ def mean(marks: Sequence[Mark]) -> float | None:
 
 def pooled(marks: Sequence[Mark]) -> Estimate | None:
     """`mean` with its interval."""
-    return estimate(*([mark[column] for mark in marks] for column in range(3)))
+    return estimate([mark.value for mark in marks], [mark.patient for mark in marks], [mark.label for mark in marks])

@@ -48,7 +48,7 @@ def assess(
         # The live model reads the features of its own encoder, which the study may since have changed.
         frames = [replace(each, shot=StoredShot(_frame(each), live.encoder)) for each in frames]
         found = _overlaps(loaded(live), frames, report, "Comparing with the live segmenter")
-        theirs = _rows(labels, found, live)
+        theirs = _rows(labels, found, live.pk)
         if figures := outlines.head_to_head(overlaps[VALIDATION], found):
             contest = gate.Contest(*figures, len(frames), "Dice", "frames")
     return gate.Assessment(scores, *gate.decide(live, contest), keep=partial(_keep, own, theirs))
@@ -87,10 +87,10 @@ def _marks(frames: Sequence[TracedFrame], overlaps: Sequence[outlines.Overlaps])
     ]
 
 
-def _rows(labels: Labels, overlaps: list[outlines.Overlaps], model: ModelVersion | None = None) -> list[FrameScore]:
+def _rows(labels: Labels, overlaps: list[outlines.Overlaps], model_id: int | None = None) -> list[FrameScore]:
     used = [row for row in labels.frame_rows if row.split == VALIDATION]
     return [
-        FrameScore(model_id=model and model.pk, frame=row.frame, revision=row.revision, overlaps=found)
+        FrameScore(model_id=model_id, frame=row.frame, revision=row.revision, overlaps=found)
         for row, found in zip(used, overlaps, strict=True)
     ]
 
