@@ -2,7 +2,7 @@
 
 from django import template
 from django.templatetags.static import static
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -31,13 +31,7 @@ _TABS = [
 @register.simple_tag(takes_context=True)
 def study_tabs(context: template.RequestContext, study: Study) -> list[dict[str, object]]:
     """The tabs that the visitor's role opens. The current one has the longest address that the page lies under."""
-    links = {}
-    for title, name, role in _TABS:
-        try:
-            if study.role >= role:
-                links[title] = reverse(name, args=[study.slug])
-        except NoReverseMatch:
-            pass
+    links = {title: reverse(name, args=[study.slug]) for title, name, role in _TABS if study.role >= role}
     current = max((url for url in links.values() if context.request.path.startswith(url)), key=len, default="")
     return [{"title": title, "url": url, "current": url == current} for title, url in links.items()]
 

@@ -4,8 +4,9 @@ from annotate.cases.services import add_frame
 from annotate.jobs.services import cancel
 from annotate.sam import propagation, services
 from annotate.tracing.models import Revision
-from benchmarks.samples import import_file, iou
+from benchmarks.samples import import_file
 from mlcore import masks, synthetic
+from mlcore.sam.simulation import iou
 from tests import factories
 
 CLIP = synthetic.Clip(4, "uric acid")
