@@ -1,7 +1,7 @@
 """Whether chosen frames teach `fast` as much as twice as many random ones.
 
-Each seed plays out a study on the training patients, whose masks are revealed as their frames are picked. Every
-training takes the same number of steps, so that only the labels differ.
+Each seed plays out a study on the training patients, whose masks are revealed as their frames are picked. In the
+short form every training takes the same few steps; `--full` trains as a real retrain does.
 """
 
 import time
@@ -23,15 +23,15 @@ SETS = ("polyp-sequences", "polyps")
 RIVALS = ("random", "spread")
 SEEDS = 5
 BUDGETS = {False: (10, 20, 40), True: (10, 20, 40, 80)}
-STEPS = {False: 40, True: 200}
-"""Both by whether the run is `--full`."""
+STEPS = {False: 40, True: 0}
+"""Both by whether the run is `--full`. With 0 steps, the recipe decides."""
 _RESAMPLES = 2000
 
 
 def run(data: Path | None, full: bool) -> Report:
     if data is None:
         raise Refusal(f"Give --data: a set, or the folder that holds {' and '.join(SETS)}.")
-    targets, figures = [], {"seeds": SEEDS, "steps of each training": STEPS[full]}
+    targets, figures = [], {"seeds": SEEDS, "steps of each training": STEPS[full] or "as in a retrain"}
     for folder in [found for name in SETS if (found := sets.find(data, name))] or [data]:
         target, more = _measure(folder, full)
         targets.append(target)
