@@ -6,7 +6,6 @@ BACKBONES = {
     "resnet18": "timm/resnet18.a1_in1k",
     "resnet34": "timm/resnet34.a1_in1k",
     "resnet50": "timm/resnet50.a1_in1k",
-    "efficientnet_b0": "timm/efficientnet_b0.ra_in1k",
 }
 
 
