@@ -130,7 +130,7 @@ def race(splits: Splits, *, to_the_end: bool) -> list[Row]:
     if not any(reaches("fast", 25 * _RUNG**rung) for rung in range(11)):
         return rows
     allowed = LEAD * rows[-1]["seconds"]
-    # The first steps also read the frames, so the pace is taken from two frames and the allowance is generous.
+    # The pace is taken on two frames, so that reading them does not count.
     steps = max(1.1 * allowed * 10 / train("unet-resnet34", frames[:2], steps=10).seconds, 10)
     if reaches("unet-resnet34", steps):
         while (steps := steps / _RUNG) >= 10 and reaches("unet-resnet34", steps):
@@ -142,13 +142,14 @@ def race(splits: Splits, *, to_the_end: bool) -> list[Row]:
     return [*rows, {"model": "embedding the frames", "seconds": _seconds_to_embed([each.shot for each in frames])}]
 
 
-def papillae(recipe: str, first_seed: int = 1000) -> list[Row]:
+def papillae(recipe: str) -> list[Row]:
     """Trained on 60 generated papillae and scored on 30 others. A region is found when half of it is."""
-    training, test = _papillae(range(60)), _papillae(range(first_seed, first_seed + 30))
+    training, test = _papillae(range(60)), _papillae(range(1000, 1030))
     run = train(recipe, training)
     answers, rows = [run.model.predict(frame.shot).masks for frame in test], []
     for label, name in enumerate(_PAPILLA_LABELS):
-        dice, sizes, found, true = [], [], [], []
+        dice, found, true = [], [], []
+        sizes: list[int] = []
         for frame, answer in zip(test, answers, strict=True):
             size = frame.shot.height, frame.shot.width
             traced, predicted = masks.decode(frame.masks[label], *size), masks.decode(answer[label], *size)

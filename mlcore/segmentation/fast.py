@@ -81,7 +81,8 @@ class Fast(Segmenter):
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         rate = self.settings["learning_rate"]
-        hidden, others = [], []
+        hidden: list[Tensor] = []
+        others: list[Tensor] = []
         for name, weights in self.network.named_parameters():
             (hidden if weights.ndim > 1 and "head" not in name else others).append(weights)
         return [

@@ -1,6 +1,8 @@
 """A frozen DINOv2's view of a thumbnail. SAM knows where things end; this knows more of what they are."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -8,10 +10,13 @@ from torch.nn import functional
 
 from mlcore import devices, weights
 from mlcore.masks import Picture
+from mlcore.sam import graphs, runtimes
+from mlcore.sam.variants import Variant
 from mlcore.segmentation.pictures import standardised
 
 CHANNELS = 384
 _SIDE, _CELLS = 224, 16
+_DINO = Variant("dinov2-small", "DINOv2 small", "facebook/dinov2-small", _SIDE)
 _REMEMBERED = 1024
 """350 MB, which spares folds, trials and the next retrain from looking again."""
 
@@ -25,7 +30,7 @@ class Glance(nn.Module):
 
         super().__init__()
         logging.disable_progress_bar()
-        self.model = Dinov2Model.from_pretrained(weights.folder("facebook/dinov2-small"))
+        self.model = Dinov2Model.from_pretrained(weights.folder(_DINO.hub_name))
 
     def forward(self, thumbnails: Tensor) -> Tensor:
         tokens = self.model(standardised(thumbnails).to(self.model.dtype)).last_hidden_state[:, 1:]
@@ -47,13 +52,19 @@ def glance(square: Picture) -> Tensor:
 
 @lru_cache(maxsize=_REMEMBERED)
 def of_thumbnail(pixels: bytes) -> Tensor:
-    network = _network()
-    thumbnail = torch.frombuffer(bytearray(pixels), dtype=torch.uint8).view(1, _SIDE, _SIDE, 3)
-    with torch.no_grad():
-        return network(thumbnail.to(network.model.device))[0].half().cpu()
+    return _runner()(torch.frombuffer(bytearray(pixels), dtype=torch.uint8).view(1, _SIDE, _SIDE, 3))[0].half()
 
 
 @lru_cache
-def _network() -> Glance:
+def _runner() -> Callable[[Tensor], Tensor]:
     device = devices.best()
-    return Glance().to(device, devices.quickest_type(device)).eval()
+    if device.type == "cuda":
+        network = Glance().to(device, devices.quickest_type(device)).requires_grad_(False)
+        return lambda thumbnail: network(thumbnail.to(device)).cpu()
+
+    def write(path: Path) -> None:
+        graphs.export(Glance(), {"thumbnails": torch.zeros((1, _SIDE, _SIDE, 3), dtype=torch.uint8)}, ["maps"], path)
+
+    # OpenVINO takes half of torch's time.
+    run = runtimes.openvino(graphs.cached(_DINO, "glance", write))
+    return lambda thumbnail: torch.from_numpy(run(thumbnail.numpy())[0])
