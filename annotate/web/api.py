@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
-from rest_framework.serializers import BaseSerializer
+from rest_framework.serializers import BaseSerializer, ModelSerializer
 
 
 class Pages(CursorPagination):
@@ -15,6 +15,7 @@ class Pages(CursorPagination):
 
 
 def validated(serializer: type[BaseSerializer[Any]], request: Request) -> dict[str, Any]:
-    given = serializer(data=request.data, partial=request.method == "PATCH")
+    # A plain serializer holds a service's arguments, which a PATCH must give in full.
+    given = serializer(data=request.data, partial=request.method == "PATCH" and issubclass(serializer, ModelSerializer))
     given.is_valid(raise_exception=True)
     return given.validated_data
