@@ -16,7 +16,8 @@ _RADIUS = 2
 
 def describe(pixels: Picture, is_stone: Mask) -> NDArray[np.float64]:
     """Four histograms that each sum to 1, over the pixels whose 5 x 5 window is all stone."""
-    hsv = cv2.cvtColor(pixels.astype(np.float32) / 255, cv2.COLOR_RGB2HSV) / np.array([360, 1, 1], np.float32)
+    hsv = cv2.cvtColor(pixels.astype(np.float32) / 255, cv2.COLOR_RGB2HSV).astype(np.float32)
+    hsv[..., 0] /= 360
     codes = [*np.digitize(energies(hsv), _EDGES).transpose(2, 0, 1), patterns(pixels.max(2))]
     counted = _shifted(cv2.erode(is_stone.astype(np.uint8), np.ones((2 * _RADIUS + 1,) * 2, np.uint8)), 0, 0) > 0
     return np.concatenate([np.bincount(each[counted], minlength=BINS) for each in codes]) / max(counted.sum(), 1)
