@@ -19,5 +19,10 @@ def test_tls_is_served_with_a_certificate_for_the_address(installation):
 
 def test_the_deployment_checks_are_clean_behind_tls():
     check = [sys.executable, "-m", "django", "check", "--deploy", "--fail-level=WARNING"]
-    finished = subprocess.run(check, env=os.environ | {"LITHOTRACE_TLS": "proxy", "DJANGO_ALLOW_ASYNC_UNSAFE": ""}, capture_output=True, text=True)
+    finished = subprocess.run(
+        check,
+        env=os.environ | {"LITHOTRACE_TLS": "proxy", "DJANGO_ALLOW_ASYNC_UNSAFE": ""},
+        capture_output=True,
+        text=True,
+    )
     assert finished.returncode == 0, finished.stderr
