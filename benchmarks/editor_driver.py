@@ -36,7 +36,10 @@ class Editor:
         return self
 
     def painted(self) -> None:
-        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        # Unlike `evaluate`, this has a time limit and outlasts a key that leaves the page.
+        self.page.wait_for_function(
+            "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        )
 
     @property
     def frame(self) -> int | None:

@@ -1,10 +1,22 @@
 """Where torch runs, and in what precision."""
 
+import ctypes
+import platform
+
 import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def best() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, which costs a fifth of a training step in page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
 
 
 def quickest_type(device: torch.device) -> torch.dtype:

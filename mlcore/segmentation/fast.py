@@ -16,7 +16,7 @@ from mlcore.segmentation.network import UPSCALE, Network
 from mlcore.segmentation.segmenter import Segmenter
 from mlcore.segmentation.settings import FAST
 
-_FEWEST_STEPS, _STEPS_PER_FRAME, _MOST_STEPS = 30, 6, 1000
+_MOST_STEPS = 1000
 _MUON_RATE = 5
 """Over AdamW's."""
 _PASSES_BEFORE_OVERFITTING = 10
@@ -27,7 +27,8 @@ class Fast(Segmenter):
 
     @classmethod
     def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
-        steps = settings["steps"] or min(_FEWEST_STEPS + _STEPS_PER_FRAME * frames, _MOST_STEPS)
+        # The first frames each teach a lot. Later ones mostly repeat them, and tracers are waiting.
+        steps = settings["steps"] or min(30 + 6 * frames, 100 + 3 * frames // 2, _MOST_STEPS)
         return {"steps": steps, "passes": round(steps * settings["batch"] / frames, 2)}
 
     def build(self) -> nn.Module:

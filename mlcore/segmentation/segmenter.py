@@ -49,6 +49,7 @@ class Segmenter(ABC):
     ) -> Self:
         values, syllabus = chosen(cls.declared, settings), Syllabus(examples)
         values |= {"labels": syllabus.labels, "encoder": examples[0].shot.variant.name}
+        devices.reuse_freed_memory()
         torch.manual_seed(seed)
         model = cls(values | cls.plan(values, len(syllabus.usable)))
         Training(model, syllabus, seed).run(progress, monitor or Monitor())

@@ -99,7 +99,8 @@ def test_from_a_new_installation_to_a_prefilled_round(server, open_page, tmp_pat
     admin.get_by_role("button", name="Create study").click()
     tracer, reviewer = lab.invite(admin, "Tracer"), lab.invite(admin, "Reviewer")
     study = Study.objects.get(slug="the-loop")
-    kinds = {f"p{number}": list(REPORTS)[number % 2] for number in range(6)}
+    # The splits give training two patients of each kind, which is the least that composition needs.
+    kinds = {f"p{number}": list(REPORTS)[number // 3] for number in range(6)}
     for patient, kind in kinds.items():
         lab.upload(admin, patient, kind, video=patient == "p0")
 

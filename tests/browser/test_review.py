@@ -100,11 +100,13 @@ def test_the_overlay_and_a_pinned_comment_sit_on_their_pixels_when_zoomed(room):
 
 def test_a_decision_that_is_not_recorded_says_so(room):
     first, second = room.submit(2)
+    # Set before the page loads: Chromium takes a moment to apply a route to a page that is open.
+    room.page.route("**/approve/", lambda route: route.abort())
     room.go()
     room.showing(first)
-    room.page.route("**/approve/", lambda route: route.abort(), times=1)
     room.press("a")
     expect(room.page.get_by_role("alert")).to_contain_text("out of reach")
+    room.page.unroute("**/approve/")
     room.showing(first)
     finishing.take_back(tracing=first)
     room.press("a")
@@ -121,6 +123,7 @@ def test_a_key_meant_for_the_next_frame_does_not_approve_one_whose_return_failed
         document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "a", bubbles: true }))
     ).observe(document.querySelector("#trouble"), { attributes: true })""")
     room.page.route("**/return/", lambda route: route.abort(), times=1)
+    room.page.wait_for_timeout(300)  # Chromium takes a moment to apply a route to an open page
     room.press("r")
     room.page.keyboard.type("Too wide")
     room.press("Enter")

@@ -120,6 +120,7 @@ def test_keys_pressed_during_a_handover_follow_it_but_decide_nothing_unseen(open
     editor, held = open_editor(), []
     first = editor.frame
     editor.page.route("**/revisions/", lambda route: held.append(route), times=1)
+    editor.page.wait_for_timeout(300)  # Chromium takes a moment to apply a route to an open page
     editor.press("q", "2", "q", "k")
     while not held:
         editor.painted()

@@ -97,6 +97,7 @@ def test_a_click_that_is_undone_before_its_answer_is_not_submitted(editor, study
     editor.press("s", "n")
     held = []
     editor.page.route("**/clicks/", lambda route: held.append(route))
+    editor.page.wait_for_timeout(300)  # Chromium takes a moment to apply a route to an open page
     editor.page.mouse.click(*editor.on_screen((50, 40)))
     editor.press("Control+z", "Enter")
     editor.page.unroute_all(behavior="ignoreErrors")
