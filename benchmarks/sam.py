@@ -84,7 +84,6 @@ def run(data: Path | None, full: bool) -> Report:
         _finish_embedding(study)
         ahead = (time.perf_counter() - started) / study.frames.count()
         zoom = _zooms(client, cases[0][0])
-        services.drop_embeddings(study.frames.all())
         pairs = [
             stage(f"frame {index}", partial(_compare, client, stock, *case))
             for index, case in enumerate(tqdm(unseen, desc="Beside ViT-B"))
@@ -146,7 +145,14 @@ def _compare(client: Client, stock: SamPredictor, frame: Frame, truth: Mask) -> 
         return found[scores.argmax()], logits[scores.argmax()][None], time.perf_counter() - started
 
     client.reconnect()
-    our_side = {"clickable": client.clicks(frame)[1], **_trace(ours, truth)}
+    _finish_embedding(frame.study)
+    services.drop_embeddings(Frame.objects.filter(pk=frame.pk))
+    clickable = client.clicks(frame)[1]
+    if not frame.cached_embeddings.exists():
+        raise Refusal("The server answered from memory, so no embedding was timed.")
+    # Workers go on to prepare other frames. Neither side is timed beside them.
+    _finish_embedding(frame.study)
+    our_side = {"clickable": clickable, **_trace(ours, truth)}
     pixels, started = frame.pixels(), time.perf_counter()
     stock.set_image(pixels)
     return [our_side, {"clickable": time.perf_counter() - started, **_trace(theirs, truth)}]
