@@ -13,6 +13,7 @@ from mlcore import masks
 from mlcore.errors import Refusal
 from mlcore.examples import TracedFrame, Vector
 from mlcore.masks import Picture
+from mlcore.media.film import Grey, grey_of
 from mlcore.sam import encoder, variants
 from mlcore.sam.embedding import Embedding
 
@@ -22,6 +23,8 @@ Splits = dict[str, list[TracedFrame]]
 
 class FileShot:
     """A picture on disk. Its embedding is kept on disk too, as a study's are."""
+
+    spacing = None
 
     def __init__(self, path: Path, variant: str = variants.DEFAULT) -> None:
         self.path, self.variant = path, variants.variant(variant)
@@ -36,6 +39,9 @@ class FileShot:
 
     def pixels(self) -> Picture:
         return np.asarray(Image.open(self.path).convert("RGB"))
+
+    def grey(self) -> Grey:
+        return grey_of(self.pixels())
 
     def embedding(self) -> Embedding:
         if not (kept := self.kept).exists():

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcore.masks import Box, Picture
+from mlcore.media.film import Film, Grey, Spacing, grey_of
 from mlcore.sam import encoder, variants
 from mlcore.sam.embedding import Embedding
 
@@ -22,7 +23,13 @@ class Shot(Protocol):
     crop: Box
     variant: variants.Variant
 
+    @property
+    def spacing(self) -> Spacing | None: ...
+
     def pixels(self) -> Picture: ...
+
+    def grey(self) -> Grey:
+        """A radiograph at its full depth."""
 
     def embedding(self) -> Embedding: ...
 
@@ -33,16 +40,26 @@ class Shot(Protocol):
 class LoadedShot:
     """A shot of a picture in memory."""
 
-    def __init__(self, picture: Picture, crop: Box | None = None, variant: str = variants.DEFAULT) -> None:
+    def __init__(
+        self,
+        picture: Picture,
+        crop: Box | None = None,
+        variant: str = variants.DEFAULT,
+        film: Film | None = None,
+        spacing: Spacing | None = None,
+    ) -> None:
         self.height, self.width = picture.shape[:2]
         self.crop = crop or (0, 0, self.width, self.height)
         self.variant = variants.variant(variant)
-        self._picture = picture
+        self._picture, self._film, self.spacing = picture, film, spacing
         self._embedding: Embedding | None = None
         self._vectors: dict[str, Vector] = {}
 
     def pixels(self) -> Picture:
         return self._picture
+
+    def grey(self) -> Grey:
+        return self._film.grey() if self._film else grey_of(self._picture)
 
     def embedding(self) -> Embedding:
         if self._embedding is None:

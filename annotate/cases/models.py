@@ -10,6 +10,7 @@ from PIL import Image
 
 from annotate.studies.models import Role
 from mlcore.masks import Picture
+from mlcore.media.film import Film
 
 
 def between(least: float, most: float) -> list[MinValueValidator | MaxValueValidator]:
@@ -219,6 +220,8 @@ class Frame(models.Model):
     height = models.PositiveIntegerField()
     picture = models.FileField(max_length=200)
     thumbnail = models.FileField(max_length=200, blank=True)
+    levels = models.FileField(max_length=200, blank=True, db_default="")
+    """A radiograph's full depth as a 16-bit PNG, if it has more than the picture's 8 bits."""
     pixel_hash = models.CharField(max_length=64)
     source_hash = models.CharField(max_length=64, blank=True)
     """Of the pixels before blanking; empty for a picture of one colour, which says nothing of its patient."""
@@ -253,3 +256,9 @@ class Frame(models.Model):
     def pixels(self) -> Picture:
         with self.picture.storage.open(str(self.picture)) as file:
             return np.asarray(Image.open(file).convert("RGB"))
+
+    def film(self) -> Film | None:
+        if not self.levels:
+            return None
+        with self.levels.storage.open(str(self.levels)) as file:
+            return Film.from_png(file)

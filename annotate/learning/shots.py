@@ -12,6 +12,7 @@ from annotate.sam import embeddings
 from mlcore import recipes
 from mlcore.examples import Vector
 from mlcore.masks import Box, Picture
+from mlcore.media.film import Grey, Spacing, grey_of
 from mlcore.sam import variants
 from mlcore.sam.embedding import Embedding
 
@@ -25,8 +26,17 @@ class StoredShot:
         self.variant = variants.variant(encoder_name)
         self._vectors: dict[str, Vector] = {}
 
+    @property
+    def spacing(self) -> Spacing | None:
+        spacing = self.frame.recording.spacing
+        return tuple(spacing) if spacing else None
+
     def pixels(self) -> Picture:
         return self.frame.pixels()
+
+    def grey(self) -> Grey:
+        film = self.frame.film()
+        return film.grey() if film else grey_of(self.pixels())
 
     def embedding(self) -> Embedding:
         return embeddings.embedding_of(self.frame, self.variant.name)

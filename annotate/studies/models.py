@@ -58,6 +58,10 @@ class Study(models.Model):
         return reverse("study", args=[self.slug])
 
     @property
+    def is_radiograph(self) -> bool:
+        return self.modality == self.Modality.RADIOGRAPH
+
+    @property
     def can_review(self) -> bool:
         return self.role >= Role.REVIEWER
 
