@@ -45,7 +45,8 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 
 PRODUCT_APPS = [
     *("accounts", "jobs", "studies", "cases", "labs", "sam"),
-    *("tracing", "review", "learning", "rounds", "specimens", "imports", "exports", "reports", "operations"),
+    *("tracing", "review", "learning", "rounds", "specimens", "papillae"),
+    *("imports", "exports", "reports", "operations"),
 ]
 INSTALLED_APPS = [
     "annotate.runtime",

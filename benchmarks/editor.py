@@ -137,7 +137,7 @@ def _import(study: Study, cases: Iterator[tuple[Image.Image, Mask]], scratch: Pa
 
 def _shape(frame: Frame, number: int, mask: Mask) -> dict[str, Any]:
     stone = frame.study.labels.get(name="stone")
-    facets = {"origin": "import", "view": "", "specimen": None, "papilla": None}
+    facets = {"origin": "import", "view": "", "specimen": None}
     return {"number": number, "label": stone.pk, "mask": masks.encode(mask), **facets}
 
 

@@ -72,25 +72,6 @@ class Specimen(models.Model):
         return self.name or "Unnamed specimen"
 
 
-class Papilla(models.Model):
-    class Pole(models.TextChoices):
-        UPPER = "upper"
-        MIDDLE = "middle"
-        LOWER = "lower"
-
-    procedure = models.ForeignKey(Procedure, models.CASCADE, related_name="papillae")
-    side = models.CharField(max_length=5, choices=Side)
-    pole = models.CharField(max_length=6, choices=Pole)
-    number = models.PositiveSmallIntegerField()
-    grades = models.JSONField(default=dict)
-    """The chosen value of each of the study's attributes, by name."""
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["procedure", "side", "pole", "number"], name="one_papilla_per_place")
-        ]
-
-
 class Batch(models.Model):
     """Files that arrived together, and whose blanking is confirmed together."""
 
@@ -127,7 +108,6 @@ class Recording(models.Model):
     procedure = models.ForeignKey(Procedure, models.CASCADE, related_name="recordings")
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="recordings")
     specimen = models.ForeignKey(Specimen, models.SET_NULL, null=True, blank=True, related_name="recordings")
-    papilla = models.ForeignKey(Papilla, models.SET_NULL, null=True, blank=True, related_name="recordings")
     moving = models.BooleanField(default=False)
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()

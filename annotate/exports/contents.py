@@ -33,7 +33,6 @@ _COLUMNS = (
     "unknown_labels",
 )
 _SPECIMENS = "A frame's stones belong to different specimens, so frames.csv gives it no specimen or composition."
-_PAPILLAE = "Which papilla a shape lies on is not exported."
 
 
 class Contents:
@@ -114,7 +113,7 @@ class Contents:
         }
         self.pixel_hashes[frame.pk] = frame.pixel_hash
         self._patients[split].add(frame.patient_id)
-        self._losses += Losses({_SPECIMENS: len(specimens) > 1, _PAPILLAE: any(one.papilla_id for one in shapes)})
+        self._losses += Losses({_SPECIMENS: len(specimens) > 1})
         self._counts.update([("split", split), ("empty", not shapes), *(("unknown", label) for label in unknown)])
         self._counts.update(("label", outline.label) for outline in outlines)
         self._counts.update(("origin", shape.origin) for shape in shapes)

@@ -90,7 +90,7 @@ def _outline(outlook: Outlook) -> Outline:
 
 def _prefill(frame: Frame, found: Outline, labels: dict[int, Label]) -> list[ShapeData]:
     numbers = count(1)
-    plain = {"origin": Shape.Origin.MODEL.value, "view": "", "specimen": None, "papilla": None}
+    plain = {"origin": Shape.Origin.MODEL.value, "view": "", "specimen": None}
     return [
         {"number": next(numbers), "label": label, "mask": piece, **plain}
         for label in sorted(found.masks.keys() & labels.keys(), key=lambda label: labels[label].order)

@@ -46,6 +46,7 @@ class Study(models.Model):
     class_grouping = models.CharField(max_length=20, default="minerals")
     class_threshold = models.PositiveSmallIntegerField(null=True, blank=True)
     """The percentage that names a specimen's class; None means the majority."""
+    high_plaque_percent = models.FloatField(default=5)
     created_at = models.DateTimeField(auto_now_add=True)
 
     role: Role
@@ -91,6 +92,8 @@ class Label(models.Model):
     """Its shapes have a view and a specimen, and train composition."""
     within = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="+")
     """The label that this one lies on, as a plaque lies on a papilla."""
+    part = models.CharField(max_length=7, blank=True)
+    """Papilla, plaque or plug, for the label that was added under that name. Coverage follows it through renaming."""
 
     class Meta:
         ordering = ["index"]
@@ -111,6 +114,7 @@ class Attribute(models.Model):
     choices = ArrayField(models.CharField(max_length=40))
 
     class Meta:
+        ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_attribute_per_name")]
 
 

@@ -68,6 +68,8 @@ def add_label(*, study: Study, name: str, is_stone: bool = False, within: Label 
         is_stone=is_stone,
         within=within,
     )
+    if (part := label.name.lower()) in ("papilla", "plaque", "plug") and not study.labels.filter(part=part).exists():
+        label.part = part
     _check_label(label)
     label.save()
     return label

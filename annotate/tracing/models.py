@@ -35,13 +35,12 @@ class Shape(models.Model):
     origin = models.CharField(max_length=12, choices=Origin)
     view = models.CharField(max_length=8, choices=View, blank=True)
     specimen = models.ForeignKey("cases.Specimen", models.RESTRICT, null=True, related_name="shapes")
-    papilla = models.ForeignKey("cases.Papilla", models.RESTRICT, null=True, related_name="shapes")
 
     class Meta:
         ordering = ["number"]
         triggers: ClassVar = [
-            # Merging two patients may point a shape at the surviving specimen or papilla.
-            pgtrigger.ReadOnly(name="immutable", exclude=["specimen", "papilla"])
+            # Merging two patients may point a shape at the surviving specimen.
+            pgtrigger.ReadOnly(name="immutable", exclude=["specimen"])
         ]
 
     def as_data(self) -> ShapeData:
@@ -52,7 +51,6 @@ class Shape(models.Model):
             "origin": self.origin,
             "view": self.view,
             "specimen": self.specimen_id,
-            "papilla": self.papilla_id,
         }
 
 

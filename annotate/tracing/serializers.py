@@ -21,7 +21,6 @@ class ShapeSerializer(serializers.Serializer[Any]):
     origin = serializers.ChoiceField(Shape.Origin.choices, default=Shape.Origin.HAND)
     view = serializers.ChoiceField(Shape.View.choices, allow_blank=True, default="")
     specimen = serializers.IntegerField(allow_null=True, default=None)
-    papilla = serializers.IntegerField(allow_null=True, default=None)
 
 
 class ContentSerializer(serializers.Serializer[Any]):

@@ -12,6 +12,7 @@ from annotate.accounts.models import User
 from annotate.cases import locks
 from annotate.cases.models import Patient, Procedure, Specimen
 from annotate.labs.models import LabResult
+from annotate.papillae.models import Papilla
 from mlcore.errors import Refusal
 
 merging = Signal()
@@ -56,21 +57,29 @@ def _move_procedure(procedure: Procedure, into: Patient) -> None:
     twin = into.procedures.filter(name=procedure.name).first()
     specimens = list(procedure.specimens.all())
     pairs = [(specimen, twin and twin.specimens.filter(name=specimen.name).first()) for specimen in specimens]
-    if not twin or _disagree(procedure, twin) or any(_disagree(*pair) for pair in pairs if pair[1]):
+    papillae = [
+        (papilla, twin and twin.papillae.filter(side=papilla.side, pole=papilla.pole, number=papilla.number).first())
+        for papilla in procedure.papillae.all()
+    ]
+    if not twin or _disagree(procedure, twin) or any(_disagree(*pair) for pair in [*pairs, *papillae] if pair[1]):
         procedure.patient, procedure.name = into, _free_name(procedure.name, into.procedures.all())
         procedure.save()
         return
     for specimen, other in pairs:
         if other:
             _absorb(specimen, other)
-    for papilla in procedure.papillae.all():
-        if same := twin.papillae.filter(side=papilla.side, pole=papilla.pole, number=papilla.number).first():
+    for papilla, same in papillae:
+        if same:
             same.grades = papilla.grades | same.grades
+            if not same.recording_id:
+                same.recording, same.marked_ms, same.proposals = papilla.recording, papilla.marked_ms, papilla.proposals
             _absorb(papilla, same)
     _absorb(procedure, twin)
 
 
 def _disagree(one: Any, other: Any) -> bool:
+    if isinstance(one, Papilla):
+        return one.grades | other.grades != other.grades | one.grades
     if isinstance(one, Specimen) and LabResult.objects.current().filter(specimen__in=[one, other]).count() > 1:
         return True
     values = ({getattr(one, field), getattr(other, field)} - {None, ""} for field in _CASE_DATA[type(one)])

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 from django.db import transaction
 
 from annotate.accounts.models import User
-from annotate.cases.models import Frame, Papilla, Specimen
+from annotate.cases.models import Frame, Specimen
 from annotate.studies.models import Label, Protocol
 from annotate.tracing.models import Revision, Shape, ShapeData, Tracing
 from annotate.tracing.services.status import lock
@@ -16,7 +16,7 @@ from mlcore.errors import Refusal
 
 MOST_SHAPES = 1000
 ANCHORING = {Shape.Origin.MODEL, Shape.Origin.PROPAGATION}
-_UNSTATED = {"view": "", "specimen": None, "papilla": None}
+_UNSTATED = {"view": "", "specimen": None}
 
 
 @dataclass(frozen=True)
@@ -141,14 +141,10 @@ def _new_shape(frame: Frame, data: ShapeData) -> Shape:
         origin=data["origin"],
         view=data["view"],
         specimen_id=data["specimen"],
-        papilla_id=data["papilla"],
     )
 
 
 def _check_links(frame: Frame, shapes: list[Shape]) -> None:
-    for model, name in ((Specimen, "specimen"), (Papilla, "papilla")):
-        named = {getattr(shape, f"{name}_id") for shape in shapes} - {None}
-        if named and model._default_manager.filter(pk__in=named, procedure__patient=frame.patient_id).count() < len(
-            named
-        ):
-            raise Refusal(f"A shape names a {name} that is not this patient's.")
+    named = {shape.specimen_id for shape in shapes} - {None}
+    if named and Specimen.objects.filter(pk__in=named, procedure__patient=frame.patient_id).count() < len(named):
+        raise Refusal("A shape names a specimen that is not this patient's.")

@@ -100,7 +100,6 @@ export class Drawing {
       origin,
       view: "",
       specimen: null,
-      papilla: null,
     };
   }
 

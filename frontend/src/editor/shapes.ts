@@ -23,7 +23,6 @@ export interface ShapeJson {
   readonly origin: "hand" | "click" | "model" | "propagation" | "import";
   readonly view: "" | "surface" | "section";
   readonly specimen: number | null;
-  readonly papilla: number | null;
 }
 
 export interface Click {
@@ -51,6 +50,6 @@ export interface Shape extends Omit<ShapeJson, "mask"> {
 
 export const readShape = (json: ShapeJson, size: Size): Shape => ({ ...json, mask: decode(json.mask, size) });
 
-export function writeShape({ number, label, mask, origin, view, specimen, papilla }: Shape): ShapeJson {
-  return { number, label, mask: encode(mask), origin, view, specimen, papilla };
+export function writeShape({ number, label, mask, origin, view, specimen }: Shape): ShapeJson {
+  return { number, label, mask: encode(mask), origin, view, specimen };
 }

@@ -36,7 +36,7 @@ export async function chooseVersion(
 }
 
 function isSame(one: Shape, other: Shape): boolean {
-  const facets = ["label", "view", "specimen", "papilla"] as const;
+  const facets = ["label", "view", "specimen"] as const;
   return facets.every((facet) => one[facet] === other[facet]) && one.mask.difference(other.mask).isEmpty;
 }
 
