@@ -12,6 +12,9 @@ class JobQuerySet(models.QuerySet["Job"]):
     def unfinished(self) -> "JobQuerySet":
         return self.filter(finished_at=None)
 
+    def due(self) -> "JobQuerySet":
+        return self.unfinished().filter(state=Job.State.QUEUED).exclude(not_before__gt=Now())
+
 
 class Job(models.Model):
     """The truth about a piece of background work. The broker's message only wakes a worker."""
@@ -41,7 +44,12 @@ class Job(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     attempt = models.PositiveSmallIntegerField(default=0)
     """Counts claims. A worker whose attempt is no longer the latest has lost the job, and may write nothing."""
+    excused = models.PositiveSmallIntegerField(default=0)
+    """Attempts that an outage or a shutdown ended. They do not count against the job."""
+    session = models.PositiveIntegerField(null=True)
+    """The process id of the worker's database session. It ends when the worker dies, and its locks with it."""
     heartbeat_at = models.DateTimeField(null=True)
+    not_before = models.DateTimeField(null=True)
     done = models.PositiveBigIntegerField(default=0)
     total = models.PositiveBigIntegerField(default=0)
     message = models.TextField(blank=True)
