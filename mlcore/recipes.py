@@ -116,7 +116,7 @@ RECIPES = {
         _segmenter("urosam", "UroSAM: a U-Net prompts SAM", "urosam", segmentation.UROSAM),
         _segmenter("thorough", "Tuned encoders, for a GPU or overnight", "thorough", segmentation.THOROUGH),
         Recipe("tuned-clicks", CLICKS, "SAM's decoder, tuned on simulated clicks", "mlcore.sam.tuning", TUNED_CLICKS),
-        _classifier("dino-colour", "DINOv2 and colour of the stone's pixels", "dino_colour", composition.DINO_COLOUR),
+        _classifier("dino-colour", "Texture and colour of the stone's pixels", "dino_colour", composition.DINO_COLOUR),
         _classifier("svm", "SVM on handcrafted features", "shallow:SVM", composition.SVM),
         _classifier("adaboost", "AdaBoost on handcrafted features", "shallow:ADABOOST", composition.ADABOOST),
         _classifier("bagging", "Bagging on handcrafted features", "shallow:BAGGING", composition.BAGGING),

@@ -15,8 +15,8 @@ from mlcore.monitor import Monitor
 from mlcore.recipes import Progress
 from mlcore.settings import chosen
 
-_COLOUR_WEIGHT = 0.35
-"""The spread of the colour bins beside that of DINOv2's features."""
+_NETWORK_WEIGHT, _COLOUR_WEIGHT = 0.7, 0.35
+"""The spread of each network's features, and of the colour bins, taken together."""
 _PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
 _SHARPNESSES = np.geomspace(0.1, 60, 36)
 _DOUBTS = (0.0, 0.25, 0.5, 1.0, 2.0)
@@ -71,7 +71,7 @@ def train(
     _, duals, tuned = min(fits, key=lambda fit: fit[0])
     return DinoColourClassifier(
         {"mean": mean, "spread": spread, "weights": rows.T @ duals, "biases": duals.sum(0)},
-        given | cohort.summary | tuned | {"backbone": features.BACKBONE},
+        given | cohort.summary | tuned | {"backbones": list(features.BACKBONES)},
     )
 
 
@@ -95,10 +95,10 @@ def ridges(
 
 
 def _spread(rows: Numbers) -> Numbers:
-    """Divisors that give DINOv2's features one deviation each and the colour bins one between them."""
-    texture, colour = np.split(rows.std(0), [-features.COLOURS])
+    """Divisors that make a network's features equal. Colour bins share one, or nearly empty bins would count."""
+    *networks, colour = np.split(rows.std(0), np.cumsum(features.PARTS[:-1]))
     shared = np.full(len(colour), np.linalg.norm(colour) / _COLOUR_WEIGHT)
-    return np.concatenate([texture * np.sqrt(len(texture)), shared]).clip(1e-3)
+    return np.concatenate([*(each * np.sqrt(len(each)) / _NETWORK_WEIGHT for each in networks), shared]).clip(1e-3)
 
 
 def _logits(scores: Numbers, frames: Any, sharpness: float, doubt: float) -> Numbers:

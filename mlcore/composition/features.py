@@ -1,7 +1,7 @@
 """What a stone looks like, from its own pixels alone: the background gives away the scope, and the scope the class."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,22 +14,24 @@ from mlcore.examples import Sighting, Vector
 from mlcore.masks import Mask, Picture
 from mlcore.sam.placement import COLOUR_SPREAD, MEAN_COLOUR
 
-BACKBONE = "facebook/dinov2-small"
-_SIDE, _CELLS = 224, 16
-_LAYERS = (3, 6, 9, 12)
+BACKBONES = ("facebook/dinov2-small", "timm/convnext_tiny.fb_in22k")
+_SIDE, _DINO_CELLS = 224, 16
+_DINO_LAYERS = (3, 6, 9, 12)
 _BINS = (64, 16, 16)
 """Stones run from red to yellow, so hue gets finer bins than saturation and value."""
 COLOURS = sum(_BINS)
+PARTS = (2 * 384 * len(_DINO_LAYERS), 2 * (96 + 192 + 384 + 768), COLOURS)
+"""The lengths of what DINOv2, ConvNeXt and the colour bins give to a description."""
 
 
 def describe(sighting: Sighting) -> Vector:
-    """DINOv2's view of the stone, followed by its COLOURS colour bins. The mask must not be empty."""
+    """The three PARTS. The mask must not be empty."""
 
     def compute() -> Vector:
         stone, mask, _ = cut_out(sighting)
         return np.concatenate([_texture(stone, mask), colours(stone[mask])])
 
-    return remembered(sighting, "dino-colour-2", compute)
+    return remembered(sighting, "dino-colour-3", compute)
 
 
 def colours(pixels: Picture) -> Vector:
@@ -38,24 +40,21 @@ def colours(pixels: Picture) -> Vector:
 
 
 def evidence(sighting: Sighting, slopes: Numbers) -> Numbers:
-    """Each pixel's part in `slopes @ describe(sighting)`, less the stone's average, as (height, width).
-
-    The means and deviations over DINOv2's cells, and the colour bins, are shared out exactly. The class tokens have
-    no place in the picture, and are left out.
-    """
+    """Each pixel's part in `slopes @ describe(sighting)`, less the stone's average, as (height, width)."""
     stone, mask, place = cut_out(sighting)
-    tokens, _, mean, deviation = (each.numpy() for each in _statistics(stone, mask, _TURNS[:1]))
-    _, by_mean, by_deviation = slopes[:-COLOURS].reshape(len(_LAYERS), 3, -1).transpose(1, 0, 2)
-    offsets = tokens[:, 0, 1:] - mean
-    cells = (by_mean[:, None] * offsets + by_deviation[:, None] * offsets**2 / deviation.clip(1e-3)).sum((0, 2))
     height, width = mask.shape
     side = max(height, width)
-    square = cv2.resize(cells.reshape(_CELLS, _CELLS).astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
+    square, start = np.zeros((side, side), np.float32), 0
+    for layer in _layers(stone, mask):
+        by_mean, by_deviation = slopes[start : (start := start + 2 * layer.cells.shape[-1])].reshape(2, -1)
+        offsets = layer.cells - layer.mean
+        cells = (by_mean * offsets + by_deviation * offsets**2 / layer.deviation.clip(1e-3)).sum(-1).mean(0)
+        square += cv2.resize(cells.astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
     heat = square[(side - height) // 2 :, (side - width) // 2 :][:height, :width][mask]
     heat += (slopes[-COLOURS:] / colours(stone[mask]).clip(1e-3))[_colour_bins(stone[mask])].sum(1)
     frame = np.zeros((sighting.shot.height, sighting.shot.width), np.float32)
     frame[place][mask] = heat - heat.mean()
-    return cv2.GaussianBlur(frame, (0, 0), side / (3 * _CELLS)).astype(np.float32, copy=False)
+    return cv2.GaussianBlur(frame, (0, 0), side / (3 * _DINO_CELLS)).astype(np.float32, copy=False)
 
 
 def _colour_bins(pixels: Picture) -> np.ndarray:
@@ -63,28 +62,44 @@ def _colour_bins(pixels: Picture) -> np.ndarray:
     return hsv // (256 // np.array(_BINS)) + np.cumsum([0, *_BINS[:-1]])
 
 
-_TURNS = (lambda square: square, lambda square: square.flip(-1, -2).mT)
+class _Layer(NamedTuple):
+    """A network's cells (views, side, side, width), and their summaries over the stone (views, 1, 1, width)."""
+
+    cells: Numbers
+    mean: Numbers
+    deviation: Numbers
 
 
 def _texture(stone: Picture, mask: Mask) -> Vector:
-    """For each layer: its class token, and its cells' mean and deviation over the stone. Averaged over the turns."""
-    _, whole, mean, deviation = _statistics(stone, mask, _TURNS)
-    return torch.cat([whole, mean, deviation], dim=2).mean(1).ravel().numpy()
+    """Early layers carry the grain that the last has lost."""
+    summaries = (each for layer in _layers(stone, mask) for each in (layer.mean, layer.deviation))
+    return np.concatenate([each.mean(0).ravel() for each in summaries])
 
 
-def _statistics(stone: Picture, mask: Mask, turns: tuple[Any, ...]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The tokens (layers, turns, tokens, width), then three summaries (layers, turns, width)."""
-    device = devices.best()
-    square = torch.from_numpy((_squared(stone, _SIDE) - np.array(MEAN_COLOUR)) / COLOUR_SPREAD).float()
-    cover = torch.from_numpy(_squared(mask.astype(np.float32), _CELLS)).clamp(1e-6, 1)
-    shares = torch.stack([turn(cover / cover.sum()) for turn in turns]).flatten(1)[..., None]
-    with torch.inference_mode(), devices.mixed_precision(device):
-        pictures = torch.stack([turn(square.permute(2, 0, 1)) for turn in turns]).to(device)
-        states = _backbone()(pictures, output_hidden_states=True).hidden_states
-    tokens = torch.stack([states[layer] for layer in _LAYERS]).float().cpu()
-    tokens = torch.nn.functional.layer_norm(tokens, tokens.shape[-1:])
-    mean = (tokens[:, :, 1:] * shares).sum(2)
-    return tokens, tokens[:, :, 0], mean, ((tokens[:, :, 1:] - mean[:, :, None]) ** 2 * shares).sum(2).sqrt()
+def _layers(stone: Picture, mask: Mask) -> list[_Layer]:
+    """DINOv2's, then ConvNeXt's, which also sees the stone mirrored about a diagonal."""
+    device, (dino, convnext) = devices.best(), _backbones()
+    square = torch.from_numpy((_squared(stone, _SIDE) - np.array(MEAN_COLOUR)) / COLOUR_SPREAD)[None]
+    pictures = torch.cat([square, _mirrored(square)]).permute(0, 3, 1, 2).to(device, devices.quickest_type(device))
+    with torch.inference_mode():
+        states = dino(pictures[:1], output_hidden_states=True).hidden_states
+        maps = [states[layer][:, 1:].unflatten(1, (_DINO_CELLS, _DINO_CELLS)) for layer in _DINO_LAYERS]
+        for stage in convnext.forward_intermediates(pictures, intermediates_only=True):
+            plain, mirrored = stage.permute(0, 2, 3, 1).chunk(2)
+            maps.append(torch.cat([plain, _mirrored(mirrored)]))
+    return [_summarised(each.float().cpu(), mask) for each in maps]
+
+
+def _mirrored(squares: Tensor) -> Tensor:
+    return squares.flip(1, 2).transpose(1, 2)
+
+
+def _summarised(raw: Tensor, mask: Mask) -> _Layer:
+    cells = torch.nn.functional.layer_norm(raw, raw.shape[-1:]).numpy()
+    cover = _squared(mask.astype(np.float32), cells.shape[1]).clip(1e-6, 1)[..., None]
+    shares = cover / cover.sum()
+    mean = (cells * shares).sum((1, 2), keepdims=True)
+    return _Layer(cells, mean, np.sqrt(((cells - mean) ** 2 * shares).sum((1, 2), keepdims=True)))
 
 
 def _squared(values: np.ndarray, side: int) -> np.ndarray:
@@ -98,9 +113,13 @@ def _squared(values: np.ndarray, side: int) -> np.ndarray:
 
 
 @lru_cache
-def _backbone() -> Any:
+def _backbones() -> list[Any]:
+    import timm
     from transformers import Dinov2Model
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    return Dinov2Model.from_pretrained(weights.folder(BACKBONE)).to(devices.best()).eval()
+    dino, convnext = map(weights.folder, BACKBONES)
+    networks: list[Any] = [Dinov2Model.from_pretrained(dino), timm.create_model(f"local-dir:{convnext}", True)]
+    device = devices.best()
+    return [each.to(device, devices.quickest_type(device)).eval() for each in networks]

@@ -57,7 +57,7 @@ def planted(study, monkeypatch):
     monkeypatch.setattr(recipes, "DEFAULTS", ("fast", "dino-colour"))
     monkeypatch.setattr(fast, "train", planted.train)
     monkeypatch.setattr(fast, "load", planted.load)
-    monkeypatch.setattr(features, "_texture", lambda stone, mask: np.zeros(2, np.float32))
+    monkeypatch.setattr(features, "_texture", lambda *_: np.zeros(sum(features.PARTS[:2]), np.float32))
     return planted
 
 

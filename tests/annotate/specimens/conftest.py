@@ -28,7 +28,7 @@ def train(study, run_jobs, monkeypatch):
     segmenter = ColourSegmenter(study.labels.get(name="stone").pk)
     monkeypatch.setattr(fast, "train", lambda *_, **__: segmenter)
     monkeypatch.setattr(fast, "load", lambda *_: segmenter)
-    monkeypatch.setattr(features, "_texture", lambda stone, mask: np.zeros(2, np.float32))
+    monkeypatch.setattr(features, "_texture", lambda *_: np.zeros(sum(features.PARTS[:2]), np.float32))
     monkeypatch.setattr(features, "evidence", lambda seen, slopes: np.ones((seen.shot.height, seen.shot.width)))
 
     def train(recipes=("fast", "dino-colour")):

@@ -19,9 +19,14 @@ class Described:
         return self.vector
 
 
+@pytest.fixture
+def short_descriptions(monkeypatch):
+    monkeypatch.setattr(features, "PARTS", (30, 30, features.COLOURS))
+
+
 def planted(names, signal, seed, frames=1):
     """A stone's frames are nearly alike, as real ones are, so a model that met its patient would know it."""
-    random, width, stones = np.random.default_rng(seed), 60 + features.COLOURS, []
+    random, width, stones = np.random.default_rng(seed), sum(features.PARTS), []
     for patient, name in enumerate(names):
         look = random.normal(size=width) + signal * (np.arange(width) % 3 == "abc".index(name))
         sightings = [Sighting(Described(look + 0.2 * random.normal(size=width)), "") for _ in range(frames)]
@@ -37,7 +42,7 @@ def cross_validated(stones):
     return [(calls[index], stone.composition) for index, stone in enumerate(stones)]
 
 
-def test_shuffled_labels_score_at_chance_and_are_not_sure():
+def test_shuffled_labels_score_at_chance_and_are_not_sure(short_descriptions):
     stones = planted("abc" * 30, 1, 0, frames=3)
     assert np.mean([call.likeliest == truth for call, truth in cross_validated(stones)]) > 0.95
     names = np.random.default_rng(0).permutation([stone.composition for stone in stones]).tolist()
@@ -49,7 +54,7 @@ def test_shuffled_labels_score_at_chance_and_are_not_sure():
     assert np.mean([call.is_sure for call, _ in shuffled]) < 0.05
 
 
-def test_confidence_matches_the_share_that_is_right():
+def test_confidence_matches_the_share_that_is_right(short_descriptions):
     model = train(planted("abc" * 40, 0.35, 0))
     calls = [(model.predict(stone.sightings), stone.composition) for stone in planted("abc" * 200, 0.35, 1)]
     right = np.mean([call.likeliest == truth for call, truth in calls])
@@ -57,7 +62,7 @@ def test_confidence_matches_the_share_that_is_right():
     assert np.mean([call.confidence for call, _ in calls]) == pytest.approx(right, abs=0.08)
 
 
-def test_it_is_sure_of_clear_stones_and_not_of_a_specimen_whose_frames_disagree():
+def test_it_is_sure_of_clear_stones_and_not_of_a_specimen_whose_frames_disagree(short_descriptions):
     model = train(planted("abc" * 10, 3, 0))
     tested = planted("abc", 3, 1)
     calls = [model.predict(stone.sightings) for stone in tested]
@@ -83,6 +88,10 @@ def test_folds_keep_patients_whole_and_share_out_classes():
     assert (np.bincount(dealt[:10]).tolist(), np.bincount(dealt[10:]).tolist()) == ([2] * 5, [4] * 5)
 
 
+def test_a_description_has_the_stated_parts(specimens):
+    assert features.describe(specimens[0].sightings[0]).shape == (sum(features.PARTS),)
+
+
 def test_colours_are_root_shares():
     found = features.colours(np.uint8([[255, 0, 0]] * 3 + [[0, 0, 0]]))
     assert {int(index): float(found[index] ** 2) for index in np.flatnonzero(found)} == pytest.approx(
@@ -105,7 +114,7 @@ def test_the_map_lights_the_part_that_looks_like_the_class(specimens):
 
 
 def test_the_baselines_see_the_class_counts_the_scope_and_the_background_but_never_the_stone(monkeypatch):
-    monkeypatch.setattr(features, "_texture", lambda stone, mask: np.zeros(2, np.float32))
+    monkeypatch.setattr(features, "_texture", lambda stone, mask: np.zeros(sum(features.PARTS[:2]), np.float32))
     red, green, mask = (200, 0, 0), (0, 200, 0), np.pad(np.ones((10, 10), bool), 10)
 
     def stone(name, patient, scope, background, inside, mask=mask):

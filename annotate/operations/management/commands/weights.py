@@ -6,7 +6,7 @@ from django.core.management import CommandParser
 
 from annotate.runtime.command import ProductCommand, Result
 from mlcore import weights
-from mlcore.composition.features import BACKBONE
+from mlcore.composition.features import BACKBONES
 from mlcore.sam.variants import variant
 
 
@@ -21,7 +21,7 @@ class Command(ProductCommand):
         return False
 
     def run(self, **options: Any) -> Result:
-        names = [variant().hub_name, BACKBONE, *options["models"]]
+        names = [variant().hub_name, *BACKBONES, *options["models"]]
         for name in names:
             shutil.copytree(weights.folder(name), options["folder"] / name.rpartition("/")[2], dirs_exist_ok=True)
         return {"folder": str(options["folder"]), "models": names}
