@@ -46,10 +46,11 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 PRODUCT_APPS = [
     *("accounts", "jobs", "studies", "cases", "labs", "sam"),
     *("tracing", "review", "learning", "rounds", "specimens", "papillae"),
-    *("imports", "exports", "reports", "operations"),
+    *("imports", "exports", "reports", "operations", "withdrawal"),
 ]
 INSTALLED_APPS = [
     "annotate.runtime",
+    "annotate.tallies",
     *(f"annotate.{app}" for app in PRODUCT_APPS),
     "benchmarks",
     "django.contrib.auth",
@@ -166,6 +167,11 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": [
+        "annotate.web.inputs.CheckedJSONParser",
+        "rest_framework.parsers.FormParser",
+        "rest_framework.parsers.MultiPartParser",
+    ],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "annotate.web.api.Pages",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
@@ -189,8 +195,8 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "formatters": {"discreet": {"()": "annotate.operations.logs.WithoutIdentifiers"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "discreet"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # Refused requests would log their addresses, which may hold an invitation.
     "loggers": {"django": {"level": "ERROR"}},
 }

@@ -7,7 +7,9 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 _apps = [import_module(f"annotate.{app}.urls") for app in settings.PRODUCT_APPS]
 _api = [
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    path(
+        "docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api_docs.html"), name="docs"
+    ),
     *(route for app in _apps for route in app.api),
 ]
 urlpatterns = [path("api/", include((_api, "api"))), *(route for app in _apps for route in app.pages)]

@@ -6,3 +6,4 @@ application = get_wsgi_application()
 # Loading every view and the click decoder now spares the first visitor the wait.
 get_resolver().check()
 import_string("annotate.sam.clicks.warm_up")()
+import_string("annotate.withdrawal.memory.keep_watch")()

@@ -16,6 +16,7 @@ from annotate.jobs import broker, running, services
 from annotate.jobs.broker import app
 from annotate.jobs.models import Job
 from annotate.sam import embeddings
+from annotate.withdrawal import memory
 
 SECONDS_BETWEEN_SWEEPS = 5
 logger = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ def serve(queue: str) -> None:
     @signals.worker_ready.connect(weak=False)
     def start_sweeping(**_: Any) -> None:
         threading.Thread(target=sweep, args=[queue], daemon=True).start()
+        memory.keep_watch()
         if is_interactive:
             threading.Thread(target=embeddings.warm_up, daemon=True).start()
 

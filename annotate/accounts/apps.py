@@ -8,7 +8,10 @@ class Accounts(AppConfig):
     name = "annotate.accounts"
 
     def ready(self) -> None:
-        from annotate.accounts import audit
+        from allauth.account.signals import password_changed, password_set
+        from allauth.mfa.signals import authenticator_added, authenticator_removed
+
+        from annotate.accounts import audit, services
         from annotate.accounts.models import User
 
         def signed_in(user: User, **_: Any) -> None:
@@ -19,5 +22,15 @@ class Accounts(AppConfig):
             if user := User.objects.filter(username__iexact=credentials.get("username", "")).first():
                 audit.record("failed to sign in", user, by=user, study_id=None)
 
+        def new_password(user: User, **_: Any) -> None:
+            services.after_new_password(user)
+
+        def second_factor(user: User, **_: Any) -> None:
+            audit.record("changed two-factor sign-in", user, by=user, study_id=None)
+
+        for signal in (password_changed, password_set):
+            signal.connect(new_password, weak=False)
+        for signal in (authenticator_added, authenticator_removed):
+            signal.connect(second_factor, weak=False)
         signals.user_logged_in.connect(signed_in, weak=False)
         signals.user_login_failed.connect(failed, weak=False)

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
+from knox.models import AuthToken
 
 from annotate.accounts import audit
 from annotate.accounts.models import Invitation, User
@@ -74,6 +75,13 @@ def reset_link(user: User, *, by: User | None) -> str:
     return reverse(
         "reset", args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
     )
+
+
+@transaction.atomic
+def after_new_password(user: User) -> None:
+    """Whoever had the old password may have made a token. Django ends the sessions, which carry a hash of it."""
+    AuthToken.objects.filter(user=user).delete()
+    audit.record("set a password", user, by=user, study_id=None)
 
 
 @transaction.atomic

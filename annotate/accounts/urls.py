@@ -1,14 +1,12 @@
 from allauth.account import views as allauth
-from django.contrib.auth.views import LogoutView, PasswordResetConfirmView
-from django.urls import include, path, reverse_lazy
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
 
 from annotate.accounts import audit_log, views
 
-_reset = PasswordResetConfirmView.as_view(template_name="accounts/reset.html", success_url=reverse_lazy("login"))
-
 pages = [
     path("join/<slug:token>/", views.join, name="join"),
-    path("reset/<uidb64>/<token>/", _reset, name="reset"),
+    path("reset/<uidb64>/<token>/", views.Reset.as_view(), name="reset"),
     path("sign-in/", allauth.login, name="login"),
     path("sign-out/", LogoutView.as_view(), name="logout"),
     path("account/", views.account, name="account"),

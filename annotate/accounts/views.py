@@ -1,8 +1,13 @@
+from typing import Any
+
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.views import PasswordResetConfirmView
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from knox.models import AuthToken
@@ -33,6 +38,16 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
         login(request, user)
         return redirect(invitation.study or "home")
     return render(request, "accounts/join.html", {"form": form, "invitation": invitation})
+
+
+class Reset(PasswordResetConfirmView):
+    template_name = "accounts/reset.html"
+    success_url = reverse_lazy("login")
+
+    @transaction.atomic
+    def form_valid(self, form: Any) -> HttpResponse:
+        services.after_new_password(form.user)
+        return super().form_valid(form)
 
 
 @never_cache

@@ -17,6 +17,7 @@ from django.utils import timezone
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
+from annotate.cases.files import delete_on_commit
 from annotate.cases.models import Frame
 from annotate.exports.contents import Contents, Progress
 from annotate.exports.models import Export
@@ -74,7 +75,7 @@ def run_export(run: Run) -> None:
         summary = contents.write(Path(scratch), run.progress)
         _pack(Path(scratch), packed, run.progress)
         size = packed.tell()
-        name = default_storage.save(f"exports/{run.job.study_id}/{uuid4().hex}.zip", File(packed))
+        name = default_storage.save(f"{folder(run.job.study_id)}/{uuid4().hex}.zip", File(packed))
     try:
         with run.finishing() as result:
             result.update(summary)
@@ -103,12 +104,17 @@ def open_archive(*, export: Export, user: User) -> IO[bytes]:
     return export.archive.open("rb")
 
 
+def folder(study_id: int) -> str:
+    return f"exports/{study_id}"
+
+
+@transaction.atomic
 def remove(exports: QuerySet[Export]) -> None:
     for export in exports.select_related("job").defer("frames"):
         jobs.cancel(export.job)
         # The job may have finished a moment ago.
         export.refresh_from_db(fields=["archive"])
-        export.archive.delete(save=False)
+        delete_on_commit([export.archive.name])
         export.delete()
 
 

@@ -12,6 +12,7 @@ from django.db import transaction
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
+from annotate.cases import locks
 from annotate.cases.services import Intake, confirm_blanking
 from annotate.cases.services.intake import take_in_placed
 from annotate.imports.annotations.services import take_annotations
@@ -28,6 +29,12 @@ logger = logging.getLogger(__name__)
 
 
 def carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None = None) -> Summary:
+    # A withdrawal waits for this lock, because the next file could bring its patient back.
+    with locks.meanwhile("import", owner.pk):
+        return _carry_out(plan, owner, progress, by)
+
+
+def _carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None) -> Summary:
     study = owner.batch.study
     taken, failures = _take_files(plan, owner, progress)
     if owner.approve:

@@ -72,6 +72,10 @@ class ModelVersion(models.Model):
     """By split, in the form that the task's module in `results` reads."""
     scores_voided = models.BooleanField(default=False)
     """A merge showed that a scored patient had also trained or gated it, so that split's scores were removed."""
+    withdrawn_patients = models.PositiveIntegerField(default=0)
+    """How many of the patients who trained or tuned it have since been withdrawn."""
+    scores_withdrawn = models.BooleanField(default=False)
+    """A split's scores were removed, because they showed a withdrawn patient's lab result."""
     verdict = models.TextField()
     """Why it did or did not go live when it was trained."""
     live = models.BooleanField(default=False)

@@ -27,6 +27,7 @@ class ModelVersionSerializer(serializers.ModelSerializer[ModelVersion]):
         fields = [
             *("id", "name", "task", "number", "live", "has_been_live", "stale", "verdict", "scored", "scores"),
             *("run", "snapshot", "recipe", "encoder", "settings", "seed", "versions", "seconds", "created_at"),
+            *("withdrawn_patients", "scores_withdrawn"),
         ]
 
     def get_scored(self, version: ModelVersion) -> bool:

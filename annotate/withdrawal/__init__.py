@@ -1,0 +1,1 @@
+"""Removing everything that is held about one patient."""
