@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from django.http import FileResponse, HttpResponse, HttpResponseBase
 from drf_spectacular.utils import extend_schema
@@ -10,7 +12,7 @@ from annotate.jobs.api import JobSerializer
 from annotate.learning import packages, progress, serializers, services
 from annotate.learning.models import ModelVersion, Snapshot
 from annotate.learning.results import segmentation
-from annotate.specimens.blinding import open_to
+from annotate.specimens.blinding import open_to, withhold_tables
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
 from annotate.web.api import validated
@@ -36,12 +38,18 @@ class Models(generics.ListAPIView[ModelVersion]):
         study = study_for(self.request, self.kwargs["slug"], Role.REVIEWER)
         return ModelVersion.objects.with_staleness().filter(study=study)
 
+    def paginate_queryset(self, queryset: Any) -> Any:
+        page = super().paginate_queryset(queryset)
+        withhold_tables(page or [], visitor(self.request))
+        return page
+
 
 @extend_schema(responses=serializers.ModelVersionSerializer)
 @api_view(["GET"])
 def model(request: Request, pk: int) -> Response:
     """One model, with its scores and how it was made."""
     version = fetch(request, ModelVersion.objects.with_staleness(), Role.REVIEWER, pk=pk)
+    withhold_tables([version], visitor(request))
     return Response(serializers.ModelVersionSerializer(version).data)
 
 
@@ -83,8 +91,8 @@ def card(request: Request, pk: int) -> HttpResponse:
 @extend_schema(methods=["GET"], responses={(200, "application/zip"): bytes})
 @extend_schema(methods=["POST"], request=None, responses={202: JobSerializer})
 @api_view(["GET", "POST"])
-def onnx(request: Request, pk: int) -> HttpResponseBase:
-    """POST converts the model to ONNX. GET then gives a zip of the graph and the model card."""
+def download(request: Request, pk: int) -> HttpResponseBase:
+    """POST converts the model to ONNX, and GET then gives it in a zip with its card. A classifier needs no POST."""
     version, user = fetch(request, ModelVersion.objects.all(), Role.ADMIN, pk=pk), visitor(request)
     if request.method == "POST":
         return Response(JobSerializer(packages.request_package(version=version, by=user)).data, status=202)

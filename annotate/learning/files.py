@@ -91,6 +91,7 @@ class _Predictor:
             raise Refusal(f"The study has no live model. Run: lithotrace train --study {study.slug}")
         classifier = services.live_model(study.pk, recipes.COMPOSITION)
         self._encoder, self._folder = segmenter.encoder, folder
+        self._classifier_encoder = (classifier or segmenter).encoder
         self._segmenter, self._classifier = loaded(segmenter), classifier and loaded(classifier)
         self._labels = list(study.labels.all())
         self._stone_labels = {label.pk for label in self._labels if label.is_stone}
@@ -131,8 +132,14 @@ class _Predictor:
     def _call(self, seen: list[tuple[int, Sighting]]) -> Row:
         if not (seen and self._classifier):
             return [None, None]
-        call = self._classifier.predict(sighting for _, sighting in seen)
+        call = self._classifier.predict(self._for_classifier(sighting) for _, sighting in seen)
         return [call.likeliest if call.is_sure else None, round(call.confidence, 4)]
+
+    def _for_classifier(self, sighting: Sighting) -> Sighting:
+        """The study may have changed its encoder between training the two models."""
+        if self._classifier_encoder == self._encoder:
+            return sighting
+        return sighting._replace(shot=LoadedShot(sighting.shot.pixels(), sighting.shot.crop, self._classifier_encoder))
 
     def _write(self, name: str, time: int | None, outline: Mapping[int, str], size: tuple[int, int]) -> str:
         stem = PurePosixPath(name).stem + ("" if time is None else f"_{time}ms")

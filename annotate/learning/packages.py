@@ -1,8 +1,10 @@
-"""A model for use elsewhere: its ONNX graph with a model card."""
+"""A model for use elsewhere: a zip of its card and its ONNX graph, or else its weights."""
 
+import json
 import tempfile
 import zipfile
-from typing import Any
+from collections.abc import Mapping
+from typing import IO, Any
 
 from django.core.files import File
 from django.core.files.storage import default_storage
@@ -30,7 +32,7 @@ def has_onnx(version: ModelVersion) -> bool:
 
 def request_package(*, version: ModelVersion, by: User | None) -> Job:
     if not has_onnx(version):
-        raise Refusal("A classifier has no ONNX form. Use `lithotrace predict` to run it on new files.")
+        raise Refusal(f"{version} has no ONNX form, so it needs no converting. Download it as it is.")
     return enqueue(CONVERT, study=version.study, by=by, model=version.pk)
 
 
@@ -38,11 +40,25 @@ def last_conversion(version: ModelVersion) -> Job | None:
     return version.study.jobs.filter(handler=CONVERT.handler, arguments__model=version.pk).order_by("pk").last()
 
 
-def open_package(*, version: ModelVersion, by: User | None) -> File:
-    if not version.package:
+def open_package(*, version: ModelVersion, by: User | None) -> "IO[bytes] | File[Any]":
+    if has_onnx(version) and not version.package:
         raise Refusal(f"{version} has not been converted to ONNX yet.")
     audit.record("downloaded", version, by=by, study_id=version.study_id)
-    return version.package.open("rb")
+    if has_onnx(version):
+        return version.package.open("rb")
+    with version.weights.open("rb") as weights:
+        stored = {"model.safetensors": weights.read(), "settings.json": json.dumps(version.settings, indent=2)}
+    usage = render_to_string("learning/classifier_usage.md", {"version": version}).strip()
+    return _zipped(stored | {"README.md": card(version, usage)})
+
+
+def _zipped(files: Mapping[str, bytes | str]) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    file.seek(0)
+    return file
 
 
 def file_name(version: ModelVersion) -> str:
@@ -56,10 +72,7 @@ def convert(run: Run) -> None:
     version = ModelVersion.objects.get(pk=run.job.arguments["model"])
     run.progress(0, 0, str(version))
     model = loaded(version)
-    with tempfile.TemporaryFile() as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr("model.onnx", model.to_onnx())
-            archive.writestr("README.md", card(version, model.onnx_usage))
+    with _zipped({"model.onnx": model.to_onnx(), "README.md": card(version, model.onnx_usage)}) as file:
         name = f"models/{version.study_id}/{version.pk}-onnx.zip"
         default_storage.delete(name)
         name = default_storage.save(name, File(file))

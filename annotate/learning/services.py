@@ -197,10 +197,11 @@ def record_disagreement(revision: Revision, prediction: Prediction) -> None:
     reorder(frame_ids=[frame.pk])
 
 
-def before_merge(mistyped: Patient, into: Patient, split: str, **_: object) -> None:
+def before_merge(mistyped: Patient, into: Patient, **_: object) -> None:
     """Void each score that turns out to have had one patient on both sides."""
     theirs = SnapshotFrame.objects.filter(frame__patient__in=[mistyped, into])
-    both_sides = theirs.exclude(split=split).filter(snapshot__in=theirs.filter(split=split).values("snapshot"))
+    shaped_it = theirs.filter(snapshot=OuterRef("snapshot")).exclude(split=Patient.Split.TEST)
+    both_sides = theirs.filter(Exists(shaped_it.exclude(split=OuterRef("split")))).exclude(split=Patient.Split.TRAIN)
     for snapshot, other_split in both_sides.values_list("snapshot", "split").distinct():
         for version in ModelVersion.objects.filter(snapshot=snapshot):
             version.scores[other_split], version.scores_voided = {}, True

@@ -58,6 +58,13 @@ class StoredShot:
         return vector
 
 
+class PassingShot(StoredShot):
+    """For predicted masks. Each segmenter draws new ones, so their stored features would only pile up."""
+
+    def _stored(self, key: str, compute: Callable[[], Vector]) -> Vector:
+        return compute()
+
+
 @lru_cache(maxsize=4)
 def loaded(version: ModelVersion) -> Any:
     """The `Segmenter` or `Classifier` that the row describes."""

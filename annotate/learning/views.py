@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 from annotate.cases.models import Patient
 from annotate.learning import packages, progress, results, run_views, services
 from annotate.learning.models import ModelVersion
+from annotate.specimens.blinding import withhold_tables
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
 from mlcore import recipes
@@ -36,6 +37,7 @@ def models(request: HttpRequest, slug: str) -> HttpResponse:
 def model(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     study = study_for(request, slug, Role.REVIEWER)
     version = get_object_or_404(ModelVersion.objects.with_staleness().select_related("trained_by"), study=study, pk=pk)
+    withhold_tables([version], visitor(request))
     curves = version.run.curves if version.run else []
     context = {
         "study": study,

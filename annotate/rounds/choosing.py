@@ -58,6 +58,10 @@ def next_round(run: Run) -> None:
         learning.lock_models(study)
         has_more = len(picked) == TRAINING_FRAMES or len(frames) < available
         result.update(round=None, frames=0, more=has_more)
+        if learning.live_model(study.pk, live.task) != live:
+            # The pre-fills are those of a model that has been replaced, perhaps for being bad.
+            learning.request_round(study=study, by=run.job.started_by, strategy=run.job.arguments["strategy"])
+            return
         if picked or drawn:
             made = _queue(live, name, candidates.interleaved(picked, drawn), scored=len(frames))
             predictions.keep(live, outlines.items())

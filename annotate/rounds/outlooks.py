@@ -1,7 +1,7 @@
 """Scoring untraced frames with the live models, and keeping a bounded pool of the results. Workers' side."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from annotate.cases.models import Frame
 from annotate.jobs.running import Run
 from annotate.learning import services as learning
 from annotate.learning.models import ModelVersion
-from annotate.learning.shots import StoredShot, loaded
+from annotate.learning.shots import PassingShot, StoredShot, loaded
 from annotate.rounds import candidates
 from annotate.rounds.models import Outlook
 from annotate.tracing.models import Assignment
 from mlcore import masks, recipes, selection
-from mlcore.examples import Call, Outline, Sighting, Vector
+from mlcore.examples import Call, Outline, Sighting
 from mlcore.segmentation.uncertainty import Chances
 from mlcore.selection import looking
 from mlcore.selection.pool import MOST_SCORED, shortlist
@@ -25,12 +25,6 @@ from mlcore.selection.pool import MOST_SCORED, shortlist
 MOST_KEPT = 400
 _SHADES = 16
 _MAGENTA = (255, 0, 200)
-
-
-class _PassingShot(StoredShot):
-    def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
-        """The features of a predicted mask are never asked for again."""
-        return compute()
 
 
 def score_arrivals(run: Run) -> dict[str, Any]:
@@ -97,7 +91,7 @@ def _call(classifier: ModelVersion, frame: Frame, found: Outline, stones: list[i
     counts = masks.union([found.masks[label] for label in stones if label in found.masks], *size)
     if not masks.area(counts, *size):
         return None
-    return loaded(classifier).predict([Sighting(_PassingShot(frame, classifier.encoder), counts)])
+    return loaded(classifier).predict([Sighting(PassingShot(frame, classifier.encoder), counts)])
 
 
 def _overlay(entropy: Chances) -> bytes:

@@ -1,15 +1,20 @@
 """Who may see a specimen's answers. Whatever shows a lab result or a prediction for one specimen asks here first."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 
 from annotate.accounts.models import User
-from annotate.cases.models import Specimen
+from annotate.cases.models import Patient, Specimen
+from annotate.learning.models import ModelVersion, SnapshotSpecimen
 from annotate.specimens.models import Disclosure
 
 HIDDEN = "This specimen's answers are hidden from you until you record your visual call, or waive it."
+FEWEST_IN_A_CROWD = 5
+_BY_CLASS: dict[str, Any] = {"classes": [], "confusion": [], "by_class": {}}
 
 
 def open_to(user: User) -> QuerySet[Disclosure, int]:
@@ -34,3 +39,29 @@ def disclose(specimen_ids: Iterable[int], user: User | None, reason: Disclosure.
     new = wanted - set(open_to(user).filter(specimen__in=wanted))
     Disclosure.objects.bulk_create((Disclosure(specimen_id=pk, user=user, reason=reason) for pk in new), 2000)
     return len(new)
+
+
+def would_betray(hidden: Collection[str]) -> bool:
+    """Whether a table by class gives away the hidden specimens that it counts, whose classes these are."""
+    return 0 < len(hidden) < FEWEST_IN_A_CROWD or len(set(hidden)) == 1
+
+
+def without_classes(figures: Any) -> Any:
+    """Scores, with every table by class in them emptied."""
+    if not isinstance(figures, dict):
+        return figures
+    return {key: _BY_CLASS[key] if key in _BY_CLASS else without_classes(value) for key, value in figures.items()}
+
+
+def withhold_tables(versions: Iterable[ModelVersion], user: User) -> None:
+    """Empty the classifiers' tables that would betray a specimen to this person. Do not save them afterwards."""
+    classifiers = {each.snapshot_id: each for each in versions if each.task == ModelVersion.Task.COMPOSITION}
+    rows = SnapshotSpecimen.objects.filter(snapshot__in=classifiers).exclude(result__specimen__in=open_to(user))
+    hidden = defaultdict(list)
+    for snapshot, split, name in rows.exclude(split=Patient.Split.TRAIN).values_list(
+        "snapshot", "split", "composition"
+    ):
+        hidden[snapshot, split].append(name)
+    for (snapshot, split), names in hidden.items():
+        if would_betray(names):
+            classifiers[snapshot].scores[split] = without_classes(classifiers[snapshot].scores[split])

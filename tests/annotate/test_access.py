@@ -7,10 +7,10 @@ import pytest
 from django.core.files.storage import FileSystemStorage
 from django.db import transaction
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 
 from annotate.studies.models import Role
 from tests import factories
+from tests.annotate.addresses import routes
 from tests.annotate.world import one_of_everything
 
 T, R, A = Role.TRACER, Role.REVIEWER, Role.ADMIN
@@ -38,7 +38,7 @@ RULES = [
     (r"(patients/)?recordings/<int:pk>/(blanking|original|voxels|unblanked)", "recording", A, A),
     (r"recordings/<int:pk>/(analysis|overlay)|specimens/recordings", "recording", R, R),
     (r"(patients/)?recordings", "recording", T, A),
-    (r"patients/(new|<int:pk>/(code|procedures/))", "patient", A, A),
+    (r"patients/(new|<int:pk>/(code|withdrawal|procedures/))", "patient", A, A),
     (r"patients", "patient", T, A),
     (r"procedures", "procedure", R, A),
     (r"labs/rule", None, R, A),
@@ -60,7 +60,7 @@ RULES = [
     (r"review", None, R, R),
     (r"snapshots", "snapshot", R, A),
     (r"(models/)?runs|training-policy", "run", A, A),
-    (r"models/<int:pk>/onnx", "model", A, A),
+    (r"models/<int:pk>/download", "model", A, A),
     (r"disputes/<", "dispute", R, R),
     (r"(models/)?disputes|progress", None, R, A),
     (r"(models/)?rounds", "round", R, A),
@@ -70,14 +70,6 @@ RULES = [
     (r"exports", "export", A, A),
 ]
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
-
-
-def routes(patterns=None, prefix=""):
-    for pattern in get_resolver().url_patterns if patterns is None else patterns:
-        if isinstance(pattern, URLResolver):
-            yield from routes(pattern.url_patterns, prefix + str(pattern.pattern))
-        else:
-            yield prefix + str(pattern.pattern)
 
 
 def rule_for(route):

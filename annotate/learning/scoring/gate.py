@@ -31,10 +31,7 @@ def decide(live: ModelVersion | None, contest: Contest | None) -> tuple[bool, st
     if live is None:
         return True, "It went live as the study's first."
     if contest is None:
-        nothing = f"There was nothing from validation patients on which to compare it with {live}"
-        if live.headline:
-            return False, f"{nothing}, which has scores and stayed live."
-        return True, f"{nothing}, which is unscored, so the newer went live unchecked."
+        return False, f"It did not go live: validation patients have nothing yet on which to compare it with {live}."
     new, old, count, measure, unit = contest
     figures = f"{measure} {new:.4f} against {old:.4f} for {live}, on the same validation {unit} ({count})"
     return new >= old, f"It {'went' if new >= old else 'did not go'} live: {figures}."

@@ -6,7 +6,7 @@ from typing import cast
 from annotate.cases.models import Frame, Specimen
 from annotate.learning import snapshots
 from annotate.learning.models import ModelVersion
-from annotate.learning.shots import StoredShot, loaded
+from annotate.learning.shots import PassingShot, StoredShot, loaded
 from annotate.specimens.predictions import recordings_of
 from annotate.studies.models import Study
 from annotate.tracing.models import Tracing
@@ -45,7 +45,7 @@ def outlined(specimen: Specimen, model: ModelVersion, segmenter: ModelVersion) -
     labels = stone_labels(model.study)
     shots = [StoredShot(frame, segmenter.encoder) for frame in undecided[:_MOST_SEARCHED]]
     found = [Sighting(shot, stone_in(loaded(segmenter).predict(shot), labels, shot)) for shot in shots]
-    return _for(model, sorted(filter(area_of, found), key=area_of)[-snapshots.MOST_SIGHTINGS :])
+    return _for(model, sorted(filter(area_of, found), key=area_of)[-snapshots.MOST_SIGHTINGS :], PassingShot)
 
 
 def given_to(model: ModelVersion, split: str) -> Iterator[tuple[Specimen, KnownStone]]:
@@ -61,7 +61,7 @@ def given_to(model: ModelVersion, split: str) -> Iterator[tuple[Specimen, KnownS
             )
 
 
-def _for(model: ModelVersion, sightings: list[Sighting]) -> list[Sighting]:
+def _for(model: ModelVersion, sightings: list[Sighting], kind: type[StoredShot] = StoredShot) -> list[Sighting]:
     """In order of time, and with the model's own encoder, which the study may since have changed."""
     ordered = sorted(sightings, key=lambda each: (frame_of(each).recording_id, frame_of(each).time_ms))
-    return [each._replace(shot=StoredShot(frame_of(each), model.encoder)) for each in ordered]
+    return [each._replace(shot=kind(frame_of(each), model.encoder)) for each in ordered]

@@ -21,6 +21,8 @@ from annotate.labs.services.results import record_patient_result
 from annotate.learning import services
 from annotate.runtime import database
 from mlcore import masks, synthetic
+from mlcore.composition import features
+from mlcore.sam import variants
 from mlcore.segmentation import training
 from tests import factories
 from tests.annotate.learning.test_runs import crash, die
@@ -113,7 +115,7 @@ def test_train_takes_settings_and_a_crashed_run_resumes_to_the_same_weights(trai
 
 def test_a_model_is_saved_as_onnx_with_its_card(trained, tmp_path):
     study, out = trained[0], tmp_path / "model.zip"
-    lithotrace("models", "onnx", services.live_model(study.pk).pk, "--study", study.slug, "--out", out)
+    lithotrace("models", "download", services.live_model(study.pk).pk, "--study", study.slug, "--out", out)
     with zipfile.ZipFile(out) as archive:
         graph, card = archive.read("model.onnx"), archive.read("README.md").decode()
     session = onnxruntime.InferenceSession(graph)
@@ -124,6 +126,17 @@ def test_a_model_is_saved_as_onnx_with_its_card(trained, tmp_path):
     assert "    0  stone\n" in card
     assert str(tuple(shape)) in card
     assert os.fsencode(Path(training.__file__).parent) not in graph
+
+
+def test_a_classifier_is_saved_with_a_card_whose_example_runs(trained, tmp_path, monkeypatch):
+    study, scene = trained[0], synthetic.scene(7, "uric acid")
+    monkeypatch.chdir(tmp_path)
+    lithotrace("models", "download", services.live_model(study.pk, "composition").pk, "--study", study.slug)
+    with zipfile.ZipFile(next(tmp_path.glob("composition-*.zip"))) as archive:
+        archive.extractall()
+    names = {"views": [(scene.picture, scene.mask())]}
+    exec(Path("README.md").read_text().split("```")[1].removeprefix("python"), names)
+    assert names["call"].likeliest == "uric acid"
 
 
 def test_predict_finds_the_field_and_the_stone_in_a_larger_picture(predict, tmp_path):
@@ -165,6 +178,16 @@ def test_a_video_gets_a_mask_for_each_chosen_frame_and_one_composition(predict, 
     assert [row["mask"] for row in rows] == [f"masks/clip_{row['time_ms']}ms.png" for row in rows]
     assert len({row["confidence"] for row in rows}) == 1
     assert rows[0]["composition"] == "whewellite"
+
+
+def test_each_model_gets_the_encoder_that_it_was_trained_with(trained, predict, tmp_path, monkeypatch):
+    other, seen, describe = next(name for name in variants.VARIANTS if name != variants.DEFAULT), [], features.describe
+    monkeypatch.setattr(features, "describe", lambda each: seen.append(each.shot.variant.name) or describe(each))
+    with transaction.atomic():
+        trained[0].models.filter(task="composition").update(encoder=other)
+        predict(save(tmp_path / "one.png", synthetic.scene(7).picture))
+        transaction.set_rollback(True)
+    assert seen == [other]
 
 
 def test_predict_names_what_is_missing(predict, tmp_path):

@@ -15,46 +15,9 @@ def version(study, retrain):
     return retrain()
 
 
-def test_every_address_checks_the_role(study, version, client):
-    slug, pk = study.slug, version.pk
-    addresses = [
-        ("get", "models", [slug], Role.REVIEWER, 200),
-        ("get", "model", [slug, pk], Role.REVIEWER, 200),
-        ("post", "retrain", [slug], Role.ADMIN, 302),
-        ("post", "make-live", [slug, pk], Role.ADMIN, 302),
-        ("get", "api:models", [slug], Role.REVIEWER, 200),
-        ("get", "api:model", [pk], Role.REVIEWER, 200),
-        ("get", "api:snapshot", [version.snapshot_id], Role.REVIEWER, 200),
-        ("post", "api:retrain", [slug], Role.ADMIN, 202),
-        ("post", "api:make-live", [pk], Role.ADMIN, 204),
-        ("get", "progress", [slug], Role.REVIEWER, 200),
-        ("get", "runs", [slug], Role.ADMIN, 200),
-        ("get", "new-run", [slug], Role.ADMIN, 200),
-        ("post", "new-run", [slug], Role.ADMIN, 200),
-        ("get", "run", [slug, version.run_id], Role.ADMIN, 200),
-        ("post", "convert", [slug, pk], Role.ADMIN, 302),
-        ("get", "api:progress", [slug], Role.REVIEWER, 200),
-        ("get", "api:model-validation", [pk], Role.REVIEWER, 200),
-        ("get", "api:model-card", [pk], Role.REVIEWER, 200),
-        ("post", "api:model-onnx", [pk], Role.ADMIN, 202),
-        ("get", "api:model-onnx", [pk], Role.ADMIN, 400),
-        ("get", "api:runs", [slug], Role.ADMIN, 200),
-        ("get", "api:run", [version.run_id], Role.ADMIN, 200),
-        ("get", "api:training-policy", [slug], Role.ADMIN, 200),
-        ("put", "api:training-policy", [slug], Role.ADMIN, 400),
-    ]
-    people = {role: factories.member(study, role) for role in Role}
-    other = factories.study()
-    outsider = factories.member(other, Role.ADMIN)
-    for method, name, arguments, role, allowed in addresses:
-        send, address = getattr(client, method), reverse(name, args=arguments)
-        client.logout()
-        anonymous = send(address)
-        assert anonymous.status_code == 401 or anonymous.url.startswith(reverse("login")), name
-        for user, status in ((outsider, 404), (people[role - 1], 403), (people[role], allowed)):
-            client.force_login(user)
-            assert send(address).status_code == status, name
-    client.force_login(outsider)
+def test_a_model_is_not_found_under_another_study(version, client):
+    other, pk = factories.study(), version.pk
+    client.force_login(factories.member(other, Role.ADMIN))
     assert client.get(reverse("model", args=[other.slug, pk])).status_code == 404
     assert client.post(reverse("make-live", args=[other.slug, pk])).status_code == 404
     assert client.post(reverse("convert", args=[other.slug, pk])).status_code == 404
@@ -70,12 +33,14 @@ def test_pages_show_scores(study, version, reviewer, client):
     assert "Unscored. A score needs 3 validation patients" in page
 
 
-def test_the_page_says_that_an_unscored_model_is_replaced_unchecked(study, reviewer, client, retrain):
+def test_with_nothing_to_compare_on_only_an_admin_replaces_the_live_model(study, admin, client, retrain):
     factories.approved(factories.frame(study))
-    retrain()
-    assert "went live unchecked" in retrain().verdict
-    client.force_login(reviewer)
-    assert "each new model replaces it unchecked" in client.get(reverse("models", args=[study.slug])).text
+    first, second = retrain(), retrain()
+    assert list(study.models.filter(live=True)) == [first]
+    client.force_login(admin)
+    assert "have nothing yet on which to compare" in client.get(reverse("models", args=[study.slug])).text
+    client.post(reverse("make-live", args=[study.slug, second.pk]))
+    assert list(study.models.filter(live=True)) == [second]
 
 
 def test_the_api_retrains_and_goes_back(study, version, admin, client, run_jobs):

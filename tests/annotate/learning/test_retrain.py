@@ -77,7 +77,7 @@ def test_with_few_patients_and_no_lab_results_the_segmenter_goes_live_unscored(s
     traced(study)
     traced(study, "test", 2)
     first, second = retrain(), retrain()
-    assert (first.live, first.headline, second.live) == (True, None, True)
+    assert (first.live, first.headline, second.live, second.headline) == (True, None, False, None)
     assert (
         "Composition needs two classes"
         in services.last_job(services.RETRAIN, study.pk).result["skipped"]["dino-colour"]
@@ -103,6 +103,7 @@ def test_a_model_goes_live_only_if_no_worse_on_validation_and_going_back_is_one_
 
 def test_going_back_during_a_retrain_is_not_undone_by_it(study, admin, planted, retrain):
     traced(study)
+    traced(study, "validation")
     first, _ = retrain(), retrain()
     save = snapshots.Labels.save
 
@@ -237,3 +238,15 @@ def test_merging_a_test_patient_with_a_training_one_voids_the_test_scores(study,
     merge_patients(mistyped=tests[0].patient, into=training.patient, user=None)
     version = study.models.with_staleness().get()
     assert (version.stale, version.scores["test"], version.headline["split"]) == (True, {}, "validation")
+
+
+def test_a_test_patient_who_turns_out_to_have_gated_voids_the_test_scores_whatever_their_split_now(study, retrain):
+    traced(study)
+    validation, tests = traced(study, "validation", 3), traced(study, "test", 3)
+    retrain()
+    [newcomer] = traced(study)
+    for frame in (tests[0], validation[0]):
+        assert study.models.get().scores["test"]
+        merge_patients(mistyped=frame.patient, into=newcomer.patient, user=None)
+    scores = study.models.get().scores
+    assert (scores["test"], bool(scores["validation"])) == ({}, True)

@@ -221,6 +221,7 @@ def test_automatic_retraining_is_set_on_the_page_and_through_the_api(study, admi
 
 
 def test_old_predictions_go_but_for_the_frames_of_their_rounds(study, frame, retrain):
+    factories.approved(factories.frame(study, patient="v", split="validation"))
     old, chosen = retrain(), factories.frame(study)
     Assignment.objects.create(study=study, frame=chosen, round=Round.objects.create(study=study, number=9, model=old))
     for each in (frame, chosen):

@@ -6,7 +6,7 @@ from annotate.jobs.models import Job
 from annotate.learning import services
 from annotate.learning.models import Disagreement
 from annotate.review.services import queue as review_queue
-from annotate.rounds import outlooks, starting
+from annotate.rounds import choosing, outlooks, starting
 from annotate.rounds.models import Outlook
 from annotate.sam.services import embed_ahead
 from annotate.tracing.models import Assignment
@@ -153,6 +153,7 @@ def test_a_new_round_replaces_only_what_nobody_has_started(study, tracer, plant,
     queue.take_next(study=study, tracer=tracer)
     finishing.skip(tracing=queue.take_next(study=study, tracer=tracer, besides=[held.pk]))
     planted.boxes = [(0, 0, 9, 9)]
+    factories.approved(tiny := plant("v", split="validation"), [factories.shape(tiny, (0, 0, 9, 9))])
     retrain()
     assert (waiting(study, round__number=1), waiting(study, round__number=2)) == ([held], [idle])
     assert masks.area(idle.assignments.get().prefill[0]["mask"], 48, 64) == 81
@@ -162,10 +163,26 @@ def test_a_new_round_replaces_only_what_nobody_has_started(study, tracer, plant,
 def test_going_back_brings_back_that_models_prefills(study, admin, plant, planted, retrain, run_jobs):
     frame, first = plant("a"), retrain()
     planted.boxes = [(0, 0, 9, 9)]
-    retrain()
+    services.make_live(version=retrain(), by=admin)
+    run_jobs(queue="train")
+    assert masks.area(frame.assignments.get().prefill[0]["mask"], 48, 64) == 81
     services.make_live(version=first, by=admin)
     run_jobs(queue="train")
     assert masks.area(frame.assignments.get().prefill[0]["mask"], 48, 64) == 300
+
+
+def test_a_round_is_dropped_if_its_model_is_rolled_back_meanwhile(study, admin, plant, retrain, run_jobs, monkeypatch):
+    plant("a")
+    first, second, prefill = retrain(), retrain(), choosing._prefill
+
+    def roll_back(*given):
+        services.make_live(version=first, by=admin)
+        return prefill(*given)
+
+    monkeypatch.setattr(choosing, "_prefill", roll_back)
+    services.make_live(version=second, by=admin)
+    run_jobs(queue="train")
+    assert [each.model for each in study.rounds.all()] == [first] * 3
 
 
 def test_tracers_keep_getting_prefills_without_a_retrain(study, tracer, plant, retrain, run_jobs):

@@ -13,20 +13,20 @@ from mlcore.errors import Refusal
 
 
 class Command(ProductCommand):
-    help = "List a study's models, make one live, or save one as ONNX with its model card."
+    help = "List a study's models, make one live, or save one with its model card."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("action", nargs="?", default="list", choices=["list", "live", "onnx"])
+        parser.add_argument("action", nargs="?", default="list", choices=["list", "live", "download"])
         parser.add_argument("id", nargs="?", type=int, help="The model's, as the list shows it.")
         parser.add_argument("--study", required=True)
-        parser.add_argument("--out", type=Path, help="The zip that `onnx` writes.")
+        parser.add_argument("--out", type=Path, help="The zip that `download` writes.")
 
     def run(self, **options: Any) -> Result:
         versions = ModelVersion.objects.with_staleness().filter(study=find_study(options["study"]))
         if options["action"] != "list":
             if not (version := versions.filter(pk=options["id"]).first()):
                 raise Refusal("Give the id of one of the study's models. The command lists them when given no action.")
-            if options["action"] == "onnx":
+            if options["action"] == "download":
                 return {"file": str(self._save(version, options["out"] or Path(packages.file_name(version))))}
             services.make_live(version=version, by=None)
         return {"models": ModelVersionSerializer(versions, many=True).data}
@@ -40,7 +40,7 @@ class Command(ProductCommand):
     def _save(self, version: ModelVersion, out: Path) -> Path:
         if out.exists():
             raise Refusal(f"{out} exists. Choose a new name with --out.")
-        if not version.package:
+        if packages.has_onnx(version) and not version.package:
             self.wait_for(packages.request_package(version=version, by=None))
             version.refresh_from_db()
         with packages.open_package(version=version, by=None) as package, out.open("xb") as file:

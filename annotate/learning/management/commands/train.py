@@ -61,6 +61,8 @@ class Command(ProductCommand):
         lines = list(_trials(result))
         for version in self.versions:
             lines.append(f"{version} ({version.recipe}, {version.seconds:.0f} s). {version.verdict}")
+            if not version.live and version.may_go_live:
+                lines.append(f"  To use it anyway: lithotrace models live {version.pk} --study {version.study.slug}")
             scores = version.main_scores("test") + version.validation_scores
             lines += [f"  {results.in_words(score)}" for score in scores]
             if not scores:
