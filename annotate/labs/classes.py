@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from django.db.models import Count
 
+from annotate.accounts.models import User
 from annotate.labs.models import LabResult, LabResultQuerySet
+from annotate.specimens.blinding import open_to
 from annotate.studies.models import Study
 from mlcore.labs.composition import Composition
 from mlcore.labs.rules import ClassRule, Verdict
@@ -42,8 +44,10 @@ def specimen_classes(study: Study) -> dict[int, Classified]:
     return classes
 
 
-def class_counts(study: Study, rule: ClassRule) -> Counter[Verdict]:
+def class_counts(study: Study, rule: ClassRule, user: User) -> Counter[Verdict]:
+    """Only of the specimens that are open to this person: a count that goes up would give a new result away."""
     counts: Counter[Verdict] = Counter()
-    for parts, count in current_results(study).values_list("parts").annotate(Count("pk")):
+    results = current_results(study).filter(specimen__in=open_to(user))
+    for parts, count in results.values_list("parts").annotate(Count("pk")):
         counts[classify(rule, LabResult(parts=parts).composition)] += count
     return counts

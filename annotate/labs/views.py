@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from annotate.cases.models import Patient, Specimen
 from annotate.labs import forms, listing
-from annotate.labs.classes import class_counts, class_rule, classify
+from annotate.labs.classes import class_counts, class_rule, classify, current_results
 from annotate.labs.models import LabResult
 from annotate.labs.services import results
 from annotate.labs.services.sheets import SheetImport, import_sheet
@@ -36,8 +36,9 @@ def specimens(request: HttpRequest, slug: str) -> HttpResponse:
     rows = listing.specimen_rows(study, waiting=waiting, search=request.GET.get("q", "").strip())
     page = Paginator(rows, 50).get_page(request.GET.get("page"))
     shown = listing.with_results(study, page, visitor(request))
-    context = {"study": study, "page": page, "rows": shown, "any_hidden": any(row["hidden"] for row in shown)}
-    context |= {"waiting": listing.specimen_rows(study, waiting=True).count(), **_classes(study, class_rule(study))}
+    context = {"study": study, "page": page, "rows": shown}
+    context["waiting"] = listing.specimen_rows(study, waiting=True).count()
+    context |= _classes(request, study, class_rule(study))
     return render(request, "labs/specimens.html", context)
 
 
@@ -104,7 +105,7 @@ def rule(request: HttpRequest, slug: str) -> HttpResponse:
         messages.success(request, "The class rule is saved.")
         return redirect("labs", slug)
     shown = form.rule() if form.is_valid() else stored
-    return render(request, "labs/rule.html", {"study": study, "form": form, **_classes(study, shown)})
+    return render(request, "labs/rule.html", {"study": study, "form": form, **_classes(request, study, shown)})
 
 
 def sheet(request: HttpRequest, slug: str) -> HttpResponse:
@@ -148,13 +149,14 @@ def _reading(study: Study, composition: Composition) -> dict[str, Any]:
     return {"composition": composition, "verdict": classify(class_rule(study), composition)}
 
 
-def _classes(study: Study, rule: ClassRule) -> dict[str, Any]:
-    counts = class_counts(study, rule)
+def _classes(request: HttpRequest, study: Study, rule: ClassRule) -> dict[str, Any]:
+    counts, total = class_counts(study, rule, visitor(request)), current_results(study).count()
     unclassed = Counter({verdict.reason: count for verdict, count in counts.items() if not verdict.name})
     return {
         "rule": rule,
         "grouping": GROUPINGS[rule.grouping].title,
-        "total": counts.total(),
+        "total": total,
+        "uncounted": total - counts.total(),
         "classes": [(verdict.name, count) for verdict, count in counts.most_common() if verdict.name],
         "unclassed": unclassed.most_common(),
         "unclassed_total": unclassed.total(),

@@ -57,6 +57,7 @@ class StatisticsSerializer(serializers.Serializer[Any]):
     patients = serializers.DictField(child=serializers.IntegerField(), help_text="By split.")
     labels = LabelCountSerializer(many=True, help_text="In approved work.")
     compositions = CompositionCountSerializer(many=True, allow_null=True, help_text="Null for a tracer.")
+    uncounted = serializers.IntegerField(allow_null=True, help_text="Lab results that wait for your visual call.")
     effort = EffortSerializer()
     weeks = WeekSerializer(many=True)
     tracers = TracerEffortSerializer(many=True)

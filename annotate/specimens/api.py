@@ -94,7 +94,7 @@ def overlay(request: Request, pk: int) -> HttpResponseBase:
 def concordance_of(request: Request, slug: str) -> Response:
     """How often blind visual calls, models that never saw the patient, and the lab agree."""
     study = study_for(request, slug, Role.REVIEWER)
-    cases, left_out = concordance.cases_of(study)
+    cases, left_out = concordance.cases_of(study, visitor(request))
     found = concordance.figures(cases) | {"left_out": left_out, "job": predictions.catch_up(study)}
     return Response(shapes.ConcordanceSerializer(found).data)
 

@@ -63,7 +63,15 @@ class SpecimenPredictionQuerySet(models.QuerySet["SpecimenPrediction"]):
         patient = OuterRef("specimen__procedure__patient")
         outlined = SnapshotFrame.objects.filter(snapshot=OuterRef("segmenter__snapshot"), frame__patient=patient)
         by_segmenter = Exists(outlined.exclude(split=Patient.Split.TEST))
-        return self.annotate(seen=classifier_saw(OuterRef("model__snapshot"), patient) | by_segmenter)
+        # A model that stays live, or is brought back, was chosen on the validation patients of later runs too.
+        chose_it = SnapshotSpecimen.objects.filter(
+            result__specimen__procedure__patient=patient,
+            split=Patient.Split.VALIDATION,
+            snapshot__models__task=ModelVersion.Task.COMPOSITION,
+            snapshot__created_at__lt=OuterRef("created_at"),
+        )
+        by_classifier = classifier_saw(OuterRef("model__snapshot"), patient) | Exists(chose_it)
+        return self.annotate(seen=by_classifier | by_segmenter)
 
 
 class SpecimenPrediction(models.Model):

@@ -3,7 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from annotate.learning.results import composition
-from annotate.specimens import blinding, charts, concordance, jobs, predictions
+from annotate.specimens import charts, concordance, jobs, predictions
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
 from mlcore import recipes
@@ -18,10 +18,10 @@ _PAIRS = {
 
 def concordance_page(request: HttpRequest, slug: str) -> HttpResponse:
     study = study_for(request, slug, Role.REVIEWER)
-    cases, left_out = concordance.cases_of(study)
-    figures, visible = concordance.figures(cases), set(blinding.open_to(visitor(request)))
+    cases, left_out = concordance.cases_of(study, visitor(request))
+    figures = concordance.figures(cases)
     compared = [case for case in cases if case.calls or case.model]
-    shown = [case for case in compared if case.specimen.pk in visible]
+    shown = [case for case in compared if case.is_open]
     scores = {"model_lab": composition.headline(figures["model_against_baselines"])}
     pairs = [
         {"title": title, "rows": rows, "columns": columns, "found": figures[key], "score": scores.get(key)}

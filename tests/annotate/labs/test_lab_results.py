@@ -87,7 +87,7 @@ def test_the_api_records_lists_and_withdraws(client, study, admin, patients):
 
 
 def test_the_rule_is_previewed_before_it_is_saved(client, study, admin, specimen):
-    record_result(specimen=specimen, user=None, text="55% COM, 45% COD")
+    record_result(specimen=specimen, user=admin, text="55% COM, 45% COD")
     client.force_login(admin)
     url, rule = reverse("lab-rule", args=[study.slug]), {"grouping": "minerals", "threshold": 60}
     assert "nothing reaches 60%" in client.get(url, rule).text

@@ -99,7 +99,7 @@ def test_statistics(study, tracer, reviewer, client):
     )
     corrections.approve(tracing=corrected, reviewer=reviewer, revision=mended.pk)
     decisions.send_back(revision=returned.head, reviewer=reviewer, comment="Again")
-    record_patient_result(patient=plain.frame.patient, user=None, text="cystine")
+    record_patient_result(patient=plain.frame.patient, user=reviewer, text="cystine")
     learner = factories.member(study)
     attempt = practice.take_next(study=study, tracer=learner)
     nothing = revisions.save(tracing=attempt, author=learner, base=None, content=revisions.Content(outcome="empty"))

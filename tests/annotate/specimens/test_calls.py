@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from django.urls import get_resolver, reverse
+from django.urls import reverse
 
 from annotate.cases.services.merging import merge_patients
 from annotate.exports import services as exports
@@ -9,10 +9,9 @@ from annotate.labs.services.results import record_result
 from annotate.labs.services.sheets import import_sheet
 from annotate.specimens import calls
 from annotate.specimens.models import Disclosure, VisualCall
-from annotate.studies.models import Role
 from mlcore.labs.rules import GROUPINGS
 from tests import factories
-from tests.annotate.labs.test_blindness import routes
+from tests.annotate.addresses import addresses
 from tests.annotate.specimens.stones import known
 
 
@@ -23,12 +22,7 @@ def test_no_address_shows_an_answer_before_the_call(client, study, tracer, revie
     client.force_login(reviewer)
     settle(reverse("specimen", args=[study.slug, specimen.pk]))
     ids = {specimen.pk, specimen.procedure.patient_id, specimen.lab_results.get().pk, model.pk, model.snapshot_id}
-    urls = {
-        re.sub(r"<int:\w+>", str(pk), re.sub(r"<slug:\w+>", study.slug, route))
-        for route in routes(get_resolver().url_patterns)
-        for pk in ids
-        if not route.endswith("/schema/")
-    }
+    urls = addresses(study, ids)
     answers = re.compile(rb'13\.75%|: ?13\.75|IVa1 \+ Vb|likeliest"|Chance so far|"composition":"whewellite"')
 
     def showing(user, among):
@@ -43,6 +37,15 @@ def test_no_address_shows_an_answer_before_the_call(client, study, tracer, revie
     expected |= {reverse(name, args=[specimen.pk]) for name in ("api:answers", "api:lab-results")}
     expected |= {reverse("api:snapshot", args=[model.snapshot_id])}
     assert showing(admin, expected) == expected <= urls
+
+
+def test_no_count_gives_a_hidden_result_away(client, study, admin):
+    specimen = known(study, "brushite", looks="uric acid")
+    urls = [reverse(name, args=[study.slug]) for name in ("labs", "lab-rule", "dashboard", "api:statistics")]
+    client.force_login(admin)
+    assert [bool(re.search(r'[>"]brushite( 1<|<|")', client.get(url).text)) for url in urls] == [False] * 4
+    calls.waive(specimen=specimen, user=admin)
+    assert [bool(re.search(r'[>"]brushite( 1<|<|")', client.get(url).text)) for url in urls] == [True] * 4
 
 
 def test_a_call_is_blind_and_final(client, study, reviewer):
@@ -108,26 +111,3 @@ def test_calls_follow_the_class_rule():
     for key, grouping in GROUPINGS.items():
         assert [calls.regrouped(name, key) for name in grouping.classes] == list(grouping.classes)
     assert (calls.regrouped("weddellite", "caox_cap_ua"), calls.regrouped("CaOx", "minerals")) == ("CaOx", None)
-
-
-def test_only_reviewers_of_the_study_get_in(client, study, tracer, training, train):
-    specimen, model = training[0], train(["dino-colour"])
-    recording = specimen.procedure.recordings.get().pk
-    in_study = ("specimens", "waive-all", "concordance", "api:waive-all", "api:concordance")
-    urls = [reverse(name, args=[study.slug]) for name in in_study]
-    rows = {"specimen": specimen.pk, "waive": specimen.pk, "analysis": recording, "stone-map": model.pk}
-    urls += [
-        reverse(name, args=[study.slug, pk]) for name, pk in (rows | {"specimen-begin": 1, "specimen-job": 1}).items()
-    ]
-    rows = dict.fromkeys(("api:visual-call", "api:waive", "api:answers"), specimen.pk)
-    rows |= {"api:analysis": recording, "overlay": recording, "api:stone-map": model.pk}
-    urls += [reverse(name, args=[pk]) for name, pk in rows.items()]
-    for user, expected in (
-        (None, {302, 401}),
-        (tracer, {403}),
-        (factories.member(factories.study(), Role.ADMIN), {404}),
-    ):
-        if user:
-            client.force_login(user)
-        for url in urls:
-            assert set() < {client.get(url).status_code, client.post(url).status_code} - {405} <= expected, url

@@ -4,7 +4,8 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from annotate.jobs.models import Job
-from annotate.labs.services.results import record_result
+from annotate.labs.services.results import record_patient_result, record_result
+from annotate.learning.models import StoneVector
 from annotate.learning.services import make_live
 from annotate.specimens import calls, jobs
 from annotate.specimens.work import mapping
@@ -36,6 +37,7 @@ def test_a_specimen_gets_a_vote_maps_and_similar_stones(client, study, reviewer,
     assert [each["composition"] for each in found["similar"]] == ["uric acid"] * 2 + ["whewellite"] * 3
     assert found["similar_hidden"] == 1
     assert not specimen.lab_results.exists()
+    assert not StoneVector.objects.filter(frame__patient=specimen.procedure.patient).exists()
     assert not study.tracings.filter(frame__patient=specimen.procedure.patient).exists()
 
     # An approved tracing replaces the segmenter's guess.
@@ -56,6 +58,7 @@ def test_concordance_counts_blind_calls_and_unseen_patients(
     tested = [known(study, "whewellite", "test"), known(study, "uric acid", "test")]
     tested.append(known(study, "whewellite", "test", looks="uric acid"))
     late = known(study, "", looks="uric acid")
+    record_patient_result(patient=factories.frame(study, picture("uric acid") * 0).patient, user=None, text="cystine")
     train()
     record_result(specimen=late, user=None, text="Type IIIa, uric acid")
     for specimen, name in zip([*tested, late], ["whewellite", "whewellite", "whewellite", "cystine"], strict=True):
@@ -71,7 +74,12 @@ def test_concordance_counts_blind_calls_and_unseen_patients(
     found, shares = figures()
     assert shares == [(0.5, 4), (0.75, 4), (0.25, 4)]
     assert (found["model_lab"]["confusion"], found["model_lab"]["kappa"]) == ([[2, 0], [1, 1]], 0.5)
-    assert found["left_out"] == {"calls_not_blind": 1, "calls_outside_the_rule": 0, "specimens_seen_by_the_model": 7}
+    assert found["left_out"] == {
+        "calls_not_blind": 1,
+        "calls_outside_the_rule": 0,
+        "specimens_seen_by_the_model": 7,
+        "specimens_with_no_stone_found": 1,
+    }
     assert found["model_against_baselines"]["baselines"]["commonest_class"]["report"]["accuracy"]["value"] == 0.5
     assert found["job"] is None
 
@@ -87,6 +95,34 @@ def test_concordance_counts_blind_calls_and_unseen_patients(
     client.force_login(factories.member(study, Role.REVIEWER))
     page = client.get(reverse("concordance", args=[study.slug]))
     assert (list(page.context["page"]), page.context["hidden"]) == ([], 4)
+    assert figures()[1] == shares
+    for text in (page.text, str(figures()[0])):
+        assert not [name for name in ("whewellite", "uric acid", "cystine") if name in text]
+
+
+def test_a_patient_on_whom_the_live_model_kept_its_place_does_not_count_for_it(study, training, train, settle):
+    first = train(["dino-colour"])
+    known(study, "uric acid", "validation")
+    make_live(version=train(["dino-colour"]), by=None)
+    make_live(version=first, by=None)
+    assert settle(reverse("api:concordance", args=[study.slug])).json()["left_out"]["specimens_seen_by_the_model"] == 7
+
+
+def test_tables_by_class_wait_while_they_would_betray_a_hidden_specimen(client, study, reviewer, training, train):
+    tested = [known(study, name, "test") for name in ["uric acid"] * 2 + ["whewellite"] * 5]
+    model = train(["dino-colour"])
+
+    def shown():
+        [listed] = client.get(reverse("api:models", args=[study.slug])).json()["results"]
+        assert listed == client.get(reverse("api:model", args=[model.pk])).json()
+        assert listed["scores"]["test"]["specimen"]["model"]["accuracy"]["value"] == 1
+        return "whewellite" in str(listed["scores"]), "Lab in rows" in client.get(model.get_absolute_url()).text
+
+    # Seven and six are a crowd. Then five of one class are left, and then too few.
+    for specimen, expected in zip(tested, [True, True, False, False, False, False, False], strict=True):
+        assert shown() == (expected, expected)
+        calls.waive(specimen=specimen, user=reviewer)
+    assert shown() == (True, True)
 
 
 def test_every_score_has_its_baselines_and_a_plain_verdict(client, study, train):
