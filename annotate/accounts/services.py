@@ -41,6 +41,13 @@ def invite_first_admin() -> str | None:
     return invite(study=None, role=Role.ADMIN, by=None)
 
 
+@transaction.atomic
+def revoke(invitations: QuerySet[Invitation], *, by: User) -> None:
+    for invitation in invitations:
+        audit.record("revoked", invitation, by=by, study_id=invitation.study_id)
+        invitation.delete()
+
+
 def usable_invitations() -> QuerySet[Invitation]:
     return Invitation.objects.filter(expires_at__gt=timezone.now())
 

@@ -2,12 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
 from typing import IO, Any, cast
 
 from django.apps import apps
@@ -19,15 +19,17 @@ from django.db.models import FileField
 from django.utils import timezone
 
 from annotate.accounts.models import User
+from annotate.cases.models import Footage
+from annotate.imports.models import Upload
+from annotate.operations.archives import DUMP, FILES, FORMAT, MANIFEST, unpack
 from annotate.runtime import postgres
 from annotate.sam.models import CachedEmbedding
+from annotate.specimens.models import Analysis
 from annotate.studies.models import Study
+from annotate.withdrawal.models import Withdrawal
 from mlcore.errors import Refusal
 
-FORMAT = 1
-MOST_TRIES = 3
-_MANIFEST, _DUMP, _FILES = "lithotrace-backup.json", "database.dump", "files/"
-_CACHE_FOLDER = "embeddings"
+MOST_TRIES = 5
 _WITHOUT_ROWS = [CachedEmbedding._meta.db_table, "cache", "django_session", "jobs_worker"]
 Tick = Callable[[int], object]
 """Called with the number of bytes just copied."""
@@ -40,23 +42,17 @@ def write(target: Path, tick: Tick) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         partial = Path(scratch, "backup.zip")
         for _ in range(MOST_TRIES):
+            withdrawals = Withdrawal.objects.count()
             with open(partial, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 with zipfile.ZipFile(file, "w") as archive:
-                    needed = _write_database(archive)
-                    copied = _write_files(archive, tick)
+                    result = _fill(archive, tick)
                 file.flush()
                 os.fsync(file.fileno())
-            missing = needed - copied
-            # Otherwise somebody replaced or erased a file after the database was read, and the two disagree.
-            if not missing or missing <= _named_by_rows():
+            # Otherwise the archive may hold a patient who has been withdrawn since it was begun.
+            if withdrawals == Withdrawal.objects.count():
                 partial.rename(target)
-                return {
-                    "file": str(target),
-                    "bytes": target.stat().st_size,
-                    "files": len(copied),
-                    "missing": sorted(missing),
-                }
-    raise Refusal("Files kept changing during the backup. Try again once blanking or withdrawal has finished.")
+                return {"file": str(target), "bytes": target.stat().st_size, **result}
+    raise Refusal("Patients kept being withdrawn during the backup. Try again afterwards.")
 
 
 def restore(source: Path, tick: Tick) -> dict[str, Any]:
@@ -65,68 +61,19 @@ def restore(source: Path, tick: Tick) -> dict[str, Any]:
         raise Refusal("This installation has users or studies already. Restore into an empty LITHOTRACE_HOME.")
     written: list[str] = []
     try:
-        with zipfile.ZipFile(source) as archive, tempfile.NamedTemporaryFile() as dump:
-            manifest = _manifest(archive)
-            shutil.copyfileobj(archive.open(_DUMP), dump)
-            dump.flush()
-            for entry in archive.infolist():
-                if entry.filename.startswith(_FILES):
-                    written.append(_restore_file(archive, entry))
-                    tick(entry.file_size)
+        with source.open("rb") as file, tempfile.NamedTemporaryFile() as dump:
+            made_at, names = unpack(file, dump, lambda name, content: _store(name, content, written, tick))
             _restore_database(Path(dump.name))
-    except BaseException as error:
+    except BaseException:
         for name in written:
             default_storage.delete(name)
-        if isinstance(error, zipfile.BadZipFile | KeyError):
-            raise Refusal(f"{source} is not a whole Lithotrace backup: {error}") from error
         raise
-    return {"made_at": manifest["made_at"], "files": len(written)}
+    return {"made_at": made_at, "files": len(names)}
 
 
-@transaction.atomic
-def _write_database(archive: zipfile.ZipFile) -> set[str]:
-    """Dump it, and give the files that its rows named at that same moment."""
-    with connection.cursor() as cursor:
-        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        cursor.execute("SELECT pg_export_snapshot()")
-        (snapshot,) = cursor.fetchone()
-    migrations = sorted(MigrationLoader(connection).applied_migrations)
-    manifest = {"format": FORMAT, "made_at": timezone.now().isoformat(timespec="seconds"), "migrations": migrations}
-    archive.writestr(_MANIFEST, json.dumps(manifest))
-    skipped = ["--exclude-table=kombu_*", "--exclude-table=*_id_sequence"]
-    skipped += [f"--exclude-table-data={table}" for table in _WITHOUT_ROWS]
-    with archive.open(_DUMP, "w", force_zip64=True) as entry:
-        _client("pg_dump", "--format=custom", f"--snapshot={snapshot}", *skipped, output=entry)
-    return _named_by_rows()
-
-
-def _write_files(archive: zipfile.ZipFile, tick: Tick) -> set[str]:
-    copied = set()
-    for name in _stored(""):
-        try:
-            file = default_storage.open(name)
-        except FileNotFoundError:
-            continue
-        with file, archive.open(_FILES + name, "w", force_zip64=True) as entry:
-            for chunk in file.chunks(2**20):
-                tick(entry.write(chunk))
-        copied.add(name)
-    return copied
-
-
-def _stored(folder: str) -> Iterator[str]:
-    try:
-        folders, files = default_storage.listdir(folder)
-    except FileNotFoundError:
-        return
-    yield from (folder + name for name in files)
-    for name in folders:
-        if folder + name != _CACHE_FOLDER:
-            yield from _stored(f"{folder}{name}/")
-
-
-def _named_by_rows() -> set[str]:
-    return {
+def named_by_rows() -> set[str]:
+    """The files that are worth keeping. Embeddings and checkpoints can be made again."""
+    whole = {
         name
         for model in apps.get_models()
         for field in model._meta.concrete_fields
@@ -134,25 +81,63 @@ def _named_by_rows() -> set[str]:
         for name in model._base_manager.values_list(field.name, flat=True).iterator()
         if name
     }
+    in_parts = (model._base_manager.values_list("parts", flat=True) for model in (Upload, Footage, Analysis))
+    return whole.union(*chain(*in_parts))
 
 
-def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
-    manifest = json.loads(archive.read(_MANIFEST))
-    known = MigrationLoader(connection).disk_migrations
-    if manifest["format"] > FORMAT or any((app, name) not in known for app, name in manifest["migrations"]):
-        raise Refusal("This backup was made by a later version of Lithotrace. Upgrade, then restore it.")
-    return manifest
+def _fill(archive: zipfile.ZipFile, tick: Tick) -> dict[str, Any]:
+    """The bulk is copied first, so that the database's moment has only a few files to catch up with."""
+    copied = set[str]()
+
+    def copy(names: set[str]) -> set[str]:
+        """Gives those that storage lacks."""
+        copied.update(name for name in sorted(names - copied) if _copy(name, archive, tick))
+        return names - copied
+
+    lost = copy(named_by_rows())
+    for _ in range(MOST_TRIES):
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            cursor.execute("SELECT pg_export_snapshot()")
+            (snapshot,) = cursor.fetchone()
+            missing = copy(needed := named_by_rows())
+            # A file that is missing for the first time may have been replaced just after this moment.
+            if missing <= lost:
+                _write_database(archive, snapshot, outdated=copied - needed)
+                return {"files": len(needed - missing), "missing": sorted(missing)}
+        lost = missing
+    raise Refusal("Files kept changing during the backup. Try again once the blanking has been redone.")
 
 
-def _restore_file(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> str:
-    name = PurePosixPath(entry.filename.removeprefix(_FILES))
-    if name.is_absolute() or ".." in name.parts:
-        raise Refusal("The backup names a file outside the data folder.")
-    default_storage.delete(str(name))
-    # Checked first, because storage would keep the part that it had written before finding damage.
-    with tempfile.SpooledTemporaryFile(32 * 2**20) as whole:
-        shutil.copyfileobj(archive.open(entry), whole)
-        return default_storage.save(str(name), File(whole))
+def _copy(name: str, archive: zipfile.ZipFile, tick: Tick) -> bool:
+    try:
+        file = default_storage.open(name)
+    except FileNotFoundError:
+        return False
+    with file, archive.open(FILES + name, "w", force_zip64=True) as entry:
+        for chunk in file.chunks(2**20):
+            tick(entry.write(chunk))
+    return True
+
+
+def _write_database(archive: zipfile.ZipFile, snapshot: str, outdated: set[str]) -> None:
+    manifest = {
+        "format": FORMAT,
+        "made_at": timezone.now().isoformat(timespec="seconds"),
+        "migrations": sorted(MigrationLoader(connection).applied_migrations),
+        "outdated": sorted(outdated),
+    }
+    archive.writestr(MANIFEST, json.dumps(manifest))
+    skipped = ["--exclude-table=kombu_*", "--exclude-table=*_id_sequence"]
+    skipped += [f"--exclude-table-data={table}" for table in _WITHOUT_ROWS]
+    with archive.open(DUMP, "w", force_zip64=True) as entry:
+        _client("pg_dump", "--format=custom", f"--snapshot={snapshot}", *skipped, output=entry)
+
+
+def _store(name: str, content: IO[bytes], written: list[str], tick: Tick) -> None:
+    default_storage.delete(name)
+    written.append(default_storage.save(name, file := File(content)))
+    tick(file.size)
 
 
 def _restore_database(dump: Path) -> None:

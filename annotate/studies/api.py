@@ -53,7 +53,8 @@ class Labels(APIView):
     @extend_schema(request=NewLabelSerializer, responses={201: LabelSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Add a label. It is unknown on the frames that are already traced."""
-        label = services.add_label(study=study_for(request, slug, Role.ADMIN), **validated(NewLabelSerializer, request))
+        study = study_for(request, slug, Role.ADMIN)
+        label = services.add_label(study=study, by=visitor(request), **validated(NewLabelSerializer, request))
         return Response(LabelSerializer(label).data, status=201)
 
 

@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 from PIL import Image, ImageOps
 
+from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.studies.models import Example, Protocol, Study
 from mlcore.errors import Refusal
@@ -22,6 +23,13 @@ DEFAULT_TEXT = """\
 - **Papilla:** trace the whole papilla, including what lies under its plaques and plugs.
 - **Plaque** is white and lies under the surface. A **plug** is yellow and stands out of a duct.
 - Use *Nothing here* when the view is clear and holds none of these. Use *Unusable* when you cannot tell.
+"""
+RADIOGRAPH_TEXT = """\
+- Trace every stone that you can see, including those over bone and in the pelvis. Search with a narrow window or CLAHE.
+- **Stone:** follow the edge of the opacity. Leave out phleboliths, calcified vessels, clips and stents.
+- **Spine:** trace the column from the top of the film to the sacrum as one shape, without the ribs.
+- **Pelvis:** trace the hip bones and the sacrum, without the femurs or the opening between them.
+- Use *Nothing here* when the film holds none of these. Use *Unusable* when you cannot tell.
 """
 # This preset escapes HTML and refuses script links.
 _MARKDOWN = MarkdownIt("js-default").disable("image")
@@ -47,6 +55,8 @@ def revise(
         examples.append(study.examples.create(picture=_without_tags(picture), caption=caption))
     protocol = study.protocols.create(version=last.version + 1 if last else 1, text=text, author=by)
     protocol.examples.set(examples)
+    if last:
+        audit.record("revised", protocol, by=by, study_id=study.pk)
     return protocol
 
 

@@ -1,5 +1,6 @@
 """Setting a study up."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -29,13 +30,18 @@ def create_study(*, name: str, by: User | None = None, slug: str = "", **setting
     if not created:
         raise Refusal(f'A study with the short name "{slug}" exists already.')
     stone = add_label(study=study, name="stone", is_stone=True)
-    papilla = add_label(study=study, name="papilla")
-    add_label(study=study, name="plaque", within=papilla)
-    plug = add_label(study=study, name="plug", within=papilla)
-    # A stone lies in front of the tissue.
-    stone.order = plug.order + 1
+    if study.is_radiograph:
+        add_label(study=study, name="spine")
+        last = add_label(study=study, name="pelvis")
+    else:
+        papilla = add_label(study=study, name="papilla")
+        add_label(study=study, name="plaque", within=papilla)
+        last = add_label(study=study, name="plug", within=papilla)
+    # A stone lies in front of tissue and bone.
+    stone.order = last.order + 1
     stone.save(update_fields=["order"])
-    protocols.revise(study=study, text=protocols.DEFAULT_TEXT, by=by)
+    text = protocols.RADIOGRAPH_TEXT if study.is_radiograph else protocols.DEFAULT_TEXT
+    protocols.revise(study=study, text=text, by=by)
     if by:
         Membership.objects.create(study=study, user=by, role=Role.ADMIN)
     audit.record("created", study, by=by, study_id=study.pk)
@@ -43,18 +49,23 @@ def create_study(*, name: str, by: User | None = None, slug: str = "", **setting
     return study
 
 
-def find_study(name: str, *, create: bool = False) -> Study:
-    """The study that a command's `--study` names, by its short name or its full one."""
+def find_study(name: str, *, create: Callable[[], str] | None = None) -> Study:
+    """The study that a command's `--study` names, by its short name or its full one.
+
+    With `create`, a missing one is made, of the modality that it gives.
+    """
     if study := Study.objects.filter(slug=_slug(name)).first() or Study.objects.filter(name=name).first():
         return study
     if create:
-        return create_study(name=name)
+        return create_study(name=name, modality=create())
     known = ", ".join(Study.objects.values_list("slug", flat=True)) or "none yet"
     raise Refusal(f'There is no study "{name}". Studies: {known}.')
 
 
 @transaction.atomic
-def add_label(*, study: Study, name: str, is_stone: bool = False, within: Label | None = None) -> Label:
+def add_label(
+    *, study: Study, name: str, is_stone: bool = False, within: Label | None = None, by: User | None = None
+) -> Label:
     _lock(study)
     last = study.labels.aggregate(index=Max("index", default=0), order=Max("order", default=0))
     if last["index"] >= MOST_LABELS:
@@ -72,6 +83,8 @@ def add_label(*, study: Study, name: str, is_stone: bool = False, within: Label 
         label.part = part
     _check_label(label)
     label.save()
+    if by:
+        audit.record("added", label, by=by, study_id=study.pk)
     return label
 
 
@@ -79,6 +92,8 @@ def add_label(*, study: Study, name: str, is_stone: bool = False, within: Label 
 def change_study(*, study: Study, by: User, **settings: Any) -> None:
     if settings.get("encoder", study.encoder) != study.encoder and study.frames.exists():
         raise Refusal("The SAM model cannot change once the study has frames, because everything learnt rests on it.")
+    if settings.get("modality", study.modality) != study.modality:
+        raise Refusal("A study's modality cannot change, because its labels and models rest on it. Create another.")
     Study.objects.filter(pk=study.pk).update(**settings)
     study.refresh_from_db()
     audit.record("changed", study, by=by, study_id=study.pk)

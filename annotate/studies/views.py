@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from annotate.accounts import services as accounts
 from annotate.studies import protocols, services
 from annotate.studies.access import fetch, study_for, visitor
-from annotate.studies.forms import LabelForm, ProtocolForm, RoleForm, StudyForm
+from annotate.studies.forms import LabelForm, NewStudyForm, ProtocolForm, RoleForm, StudyForm
 from annotate.studies.models import Example, Role, Study
 from annotate.web.forms import refusals_on
 
@@ -18,7 +18,7 @@ from annotate.web.forms import refusals_on
 def new_study(request: HttpRequest) -> HttpResponse:
     if not visitor(request).is_superuser:
         raise PermissionDenied("Only the admin of this installation creates studies.")
-    form = StudyForm(request.POST or None)
+    form = NewStudyForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form):
             return redirect(services.create_study(by=visitor(request), **form.cleaned_data))
@@ -52,7 +52,8 @@ def labels(request: HttpRequest, slug: str) -> HttpResponse:
 
 @require_POST
 def add_label(request: HttpRequest, slug: str) -> HttpResponse:
-    services.add_label(study=study_for(request, slug, Role.ADMIN), name=request.POST.get("name", ""))
+    study = study_for(request, slug, Role.ADMIN)
+    services.add_label(study=study, name=request.POST.get("name", ""), by=visitor(request))
     return redirect("labels", slug)
 
 
@@ -100,7 +101,7 @@ def password_link(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 @require_POST
 def revoke_invitation(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
-    study_for(request, slug, Role.ADMIN).invitations.filter(pk=pk).delete()
+    accounts.revoke(study_for(request, slug, Role.ADMIN).invitations.filter(pk=pk), by=visitor(request))
     return redirect("people", slug)
 
 
