@@ -18,6 +18,14 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("LITHOTRACE_HOSTS"
 
 PRIVATE_DATABASE = not env.str("DATABASE_URL", default="")
 DATABASES = {"default": {**(postgres.CONNECTION if PRIVATE_DATABASE else env.db_url()), "CONN_MAX_AGE": None}}
+# Otherwise each thread would fail one request after the database has restarted.
+DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+if not PRIVATE_DATABASE:
+    # A host that loses power closes no connection. By default, its locks would be held for two hours.
+    _keepalives = {"keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
+    _on_server = " ".join(f"-c tcp_{name}={value}" for name, value in _keepalives.items())
+    _given = DATABASES["default"].get("OPTIONS", {})
+    DATABASES["default"]["OPTIONS"] = {"connect_timeout": 10, "options": _on_server, **_keepalives, **_given}
 # In the database, so that every web process counts the same failed sign-ins.
 CACHES = {
     "default": {
@@ -30,14 +38,15 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", default="")
 
 MEDIA_ROOT = home.HOME / "files"
+STORAGES: dict[str, dict[str, object]] = {
+    "default": {"BACKEND": "annotate.runtime.storage.DurableStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 if _bucket := env.str("LITHOTRACE_S3_BUCKET", default=""):
-    STORAGES = {
-        # The address and the keys come from the usual AWS_* variables.
-        "default": {
-            "BACKEND": "storages.backends.s3.S3Storage",
-            "OPTIONS": {"bucket_name": _bucket, "file_overwrite": False, "max_memory_size": 32 * 2**20},
-        },
-        "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    # The address and the keys come from the usual AWS_* variables.
+    STORAGES["default"] = {
+        "BACKEND": "storages.backends.s3.S3Storage",
+        "OPTIONS": {"bucket_name": _bucket, "file_overwrite": False, "max_memory_size": 32 * 2**20},
     }
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700

@@ -9,6 +9,7 @@ from django.urls import reverse
 from PIL import Image
 
 from annotate.studies.models import Role
+from annotate.tallies.triggers import Measure, tallied
 from mlcore.masks import Picture
 from mlcore.media.film import Film
 
@@ -116,6 +117,8 @@ class Recording(models.Model):
     radiograph = models.BooleanField(default=False)
     spacing = models.JSONField(null=True)
     """Millimetres a pixel, across and down."""
+    magnified = models.BooleanField(default=False, db_default=False)
+    """The spacing is the detector's, on which things look larger than they are."""
     low_resolution = models.BooleanField(default=False)
 
     # For study admins only.
@@ -223,7 +226,9 @@ class Frame(models.Model):
             models.Index(fields=["study", "source_hash"]),
             models.Index(fields=["study", "status", "id"]),
             models.Index(fields=["study", "lot"], name="frames_to_draw", condition=models.Q(status="new")),
+            models.Index(fields=["study", "lot"], name="frames_to_embed", condition=models.Q(vector=None)),
         ]
+        triggers = tallied(Measure("frames", "status"))
 
     @property
     def picture_url(self) -> str:
@@ -232,6 +237,18 @@ class Frame(models.Model):
     @property
     def thumbnail_url(self) -> str:
         return f"/frames/{self.pk}/thumbnail/?v={self.pixel_hash[:12]}"
+
+    @property
+    def levels_url(self) -> str | None:
+        return f"/frames/{self.pk}/levels/?v={str(self.levels)[-16:-4]}" if self.levels else None
+
+    @property
+    def equalised_url(self) -> str:
+        return f"/frames/{self.pk}/equalised/?v={str(self.levels or self.picture)[-16:-4]}"
+
+    @property
+    def files(self) -> list[str]:
+        return [str(file) for file in (self.picture, self.thumbnail, self.levels) if file]
 
     def pixels(self) -> Picture:
         with self.picture.storage.open(str(self.picture)) as file:

@@ -7,6 +7,7 @@ from annotate.exports import services
 from annotate.exports.models import FORMATS, Export
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
+from annotate.tracing.services.counts import frame_counts
 
 _USES = {
     "masks": "Label indices for each picture, laid out as an import reads them.",
@@ -40,7 +41,7 @@ def exports(request: HttpRequest, slug: str) -> HttpResponse:
         "study": study,
         "form": form,
         "formats": [(name, title, _USES[name]) for name, title in FORMATS.items()],
-        "ready": study.tracings.ground_truth().count(),
+        "ready": frame_counts(study)["approved"],
         "exports": study.exports.select_related("job__started_by").defer("frames"),
         "days": services.KEPT_FOR.days,
     }

@@ -65,6 +65,7 @@ class Job(models.Model):
         indexes = [
             models.Index(fields=["state", "queue"], name="unfinished_jobs", condition=models.Q(finished_at=None)),
             models.Index(fields=["key"]),
+            models.Index(fields=["handler", "study", "id"]),
         ]
 
     @property

@@ -14,6 +14,8 @@ from annotate.review.filters import IdFilter, TracingFilters
 from annotate.review.services import bulk, differences, history
 from annotate.studies.models import Study
 from annotate.tracing.models import Tracing
+from annotate.tracing.services.counts import frame_counts
+from annotate.tracing.services.queue import skipped_by_all
 
 ACTIONS = {
     "queue": "queued for tracing",
@@ -21,10 +23,16 @@ ACTIONS = {
     "reopen": "reopened",
     "unusable": "marked unusable",
 }
+SKIPPED = "skipped"
 
 
 class FrameFilters(TracingFilters):
-    status = filters.ChoiceFilter(label="Status", empty_label="Any", choices=Frame.Status.choices)
+    status = filters.ChoiceFilter(
+        label="Status",
+        empty_label="Any",
+        choices=[*Frame.Status.choices, (SKIPPED, "Skipped by every tracer")],
+        method="by_status",
+    )
     patient = filters.CharFilter("patient__code", "iexact", label="Patient")
     split = filters.ChoiceFilter("patient__split", label="Split", empty_label="Any", choices=Patient.Split.choices)
     recording = IdFilter("recording", label="Recording", widget=forms.HiddenInput)
@@ -37,7 +45,19 @@ class FrameFilters(TracingFilters):
         made = cls(data, Frame.objects.released().filter(study=study).order_by("pk"), study=study, tracings=tracings)
         if not study.can_review:
             made.filters["tracer"].extra["choices"] = [(user.username, user.username)]
+            made.filters["status"].extra["choices"] = Frame.Status.choices
         return made
+
+    def by_status(self, frames: QuerySet[Frame], name: str, value: str) -> QuerySet[Frame]:
+        return frames & skipped_by_all(self.study) if value == SKIPPED else frames.filter(status=value)
+
+    def known_count(self) -> int | None:
+        """How many match, if the tallies know."""
+        status = self.form.cleaned_data["status"]
+        if status == SKIPPED or set(self.form.changed_data) - {"status"}:
+            return None
+        counts = frame_counts(self.study)
+        return counts[status] if status else sum(counts.values())
 
 
 def with_tracings(frames: Sequence[Any], study: Study, user: User) -> None:

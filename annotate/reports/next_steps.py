@@ -12,11 +12,12 @@ from annotate.cases.models import Frame
 from annotate.imports.annotations.models import AnnotationSet
 from annotate.labs.classes import current_results
 from annotate.learning.models import ModelVersion, Snapshot
+from annotate.reports.browsing import SKIPPED
 from annotate.review.models import Review
 from annotate.review.services import queue
 from annotate.studies.models import Study
 from annotate.tracing.models import Tracing
-from annotate.tracing.services.queue import returned_to, waiting_for
+from annotate.tracing.services.queue import returned_to, skipped_by_all, waiting_for
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def next_steps(study: Study, user: User, frames: dict[str, int]) -> list[Step]:
     if study.can_administer:
         steps += _setting_up(study, frames)
     if study.can_review:
-        steps += _reviewing(study, user)
+        steps += _reviewing(study, user, frames)
     if study.can_administer:
         steps += _training(study, frames)
     steps += _tracing(study, user, frames)
@@ -65,15 +66,19 @@ def _setting_up(study: Study, frames: dict[str, int]) -> Iterator[Step]:
         yield Step("Invite tracers and a reviewer", why, "Invite", _page("people", study))
 
 
-def _reviewing(study: Study, user: User) -> Iterator[Step]:
-    theirs = queue.entries_for(study, user)
-    if count := theirs.exclude(queue.held_back()).count():
+def _reviewing(study: Study, user: User, frames: dict[str, int]) -> Iterator[Step]:
+    sizes = queue.sizes(study, user, frames)
+    if count := sizes.ready:
         why = "One key press each, the likeliest errors first."
         yield Step(f"Review {_counted(count, 'frame')}", why, "Review", _page("review", study))
-    elif study.can_administer and not theirs.exists() and (count := queue.entries(study).count()):
+    elif study.can_administer and not sizes.held_back and (count := sizes.own):
         why = "Nobody approves their own work unless the study allows it, which a lab of one needs."
         title = f"Find a reviewer for your {_counted(count, 'tracing')}, or allow approving your own"
         yield Step(title, why, "Settings", _page("settings", study))
+    if count := skipped_by_all(study).count():
+        why = "No tracer will be handed them again. Trace them yourself, or mark them unusable."
+        title = f"Decide on {_counted(count, 'frame')} that every tracer skipped"
+        yield Step(title, why, "Look", f"{_page('frames', study)}?status={SKIPPED}")
 
 
 def _training(study: Study, frames: dict[str, int]) -> Iterator[Step]:

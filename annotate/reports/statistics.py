@@ -1,21 +1,27 @@
-"""A study in numbers. Each figure is one query, whatever the study's size."""
+"""A study in numbers. They come from tallies, so they cost the same whatever the study's size."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from datetime import timedelta
+from itertools import accumulate
 from typing import Any
 
-from django.db.models import Aggregate, Avg, Count, F, FloatField, Q, QuerySet
+from django.db.models import Aggregate, Count, F, FloatField, Q, QuerySet
 from django.db.models.functions import TruncWeek
 from django.utils import timezone
 
 from annotate.accounts.models import User
-from annotate.cases.models import Frame
-from annotate.labs.classes import class_counts, class_rule
-from annotate.review.models import Review
+from annotate.labs.classes import class_counts, class_rule, current_results
+from annotate.review.services.agreement import means_by_tracer
+from annotate.specimens.blinding import open_to
 from annotate.studies.models import Study
-from annotate.tracing.models import Revision, Tracing
+from annotate.tallies.totals import Total, by_key, totals
+from annotate.tracing.models import Tracing
+from annotate.tracing.services.counts import frame_counts, label_counts
 
 WEEKS = 8
 Rows = list[dict[str, Any]]
+Totals = dict[str, list[Total]]
 
 
 class Median(Aggregate):
@@ -26,81 +32,88 @@ class Median(Aggregate):
 
 def statistics(study: Study, user: User) -> dict[str, Any]:
     """A tracer gets no lab results, and nobody's figures but their own."""
-    work = Tracing.objects.filter(study=study) if study.can_review else Tracing.objects.filter(study=study, tracer=user)
-    traced = work.filter(practice=False, tracer__isnull=False, submitted_at__isnull=False)
+    only = None if study.can_review else user.pk
+    work = totals(study, "work", "corrected", "returned", "seconds", "clicks", person=only)
     return {
         "frames": frame_counts(study),
         "patients": dict(study.patients.values_list("split").annotate(Count("pk"))),
         "labels": _labels(study),
-        "compositions": _compositions(study) if study.can_review else None,
-        "effort": traced.aggregate(**_effort()),
-        "weeks": _weeks(traced),
-        "tracers": _tracers(traced),
-        "practice": list(
-            work.filter(practice=True, practice_score__isnull=False)
-            .values(name=F("tracer__username"))
-            .annotate(frames=Count("pk"), mean_dice=Avg("practice_score"))
-            .order_by("name")
-        ),
+        "compositions": _compositions(study, user) if study.can_review else None,
+        "uncounted": current_results(study).exclude(specimen__in=open_to(user)).count() if study.can_review else None,
+        "effort": _effort(work),
+        "weeks": _weeks(study.tracings.filter(tracer=only) if only else study.tracings.exclude(tracer=None)),
+        "tracers": _tracers(work),
+        "practice": means_by_tracer(totals(study, "practice", person=only)["practice"]),
     }
 
 
-def frame_counts(study: Study) -> dict[str, int]:
-    """Released frames by status. Subtracting the few that are hidden spares a join over the many."""
-    counts = dict.fromkeys(Frame.Status.values, 0)
-    counts.update(study.frames.values_list("status").annotate(count=Count("*")))
-    hidden = Frame.objects.filter(recording__study=study, recording__confirmed_at=None)
-    for status, count in hidden.values_list("status").annotate(count=Count("*")):
-        counts[status] -= count
-    return counts
-
-
 def _labels(study: Study) -> Rows:
-    """In ground truth."""
-    heads = Tracing.objects.ground_truth().filter(study=study).values("head")
-    links = Revision.shapes.through.objects.filter(revision__in=heads).values(label=F("shape__label"))
-    found = {row["label"]: row for row in links.annotate(shapes=Count("*"), frames=Count("revision", distinct=True))}
+    frames, shapes = label_counts(study)
     return [
-        {"name": label.name, "colour": label.colour, "shapes": 0, "frames": 0} | found.get(label.pk, {})
+        {"name": label.name, "colour": label.colour, "shapes": shapes[label.pk], "frames": frames[label.pk]}
         for label in study.labels.all()
     ]
 
 
-def _compositions(study: Study) -> Rows:
+def _compositions(study: Study, user: User) -> Rows:
     counts: dict[str | None, int] = {}
-    for verdict, count in class_counts(study, class_rule(study)).items():
+    for verdict, count in class_counts(study, class_rule(study), user).items():
         counts[verdict.name] = counts.get(verdict.name, 0) + count
     ordered = sorted(counts.items(), key=lambda item: (item[0] is None, -item[1], item[0]))
     return [{"name": name, "specimens": count} for name, count in ordered]
 
 
-def _effort() -> dict[str, Any]:
-    """Tracings sent through the API may carry no time, which is not the same as taking none."""
-    timed = Q(active_ms__gt=0)
+def _effort(work: Totals) -> dict[str, Any]:
     return {
-        "frames": Count("pk"),
-        "median_seconds": Median("active_ms", filter=timed) / 1000.0,
-        "median_clicks": Median("clicks", filter=timed),
+        "frames": _count(work["work"]),
+        "median_seconds": _median(work["seconds"]),
+        "median_clicks": _median(work["clicks"]),
     }
 
 
-def _weeks(traced: QuerySet[Tracing]) -> Rows:
+def _count(some: list[Total]) -> int:
+    return sum(each.rows for each in some)
+
+
+def _median(histogram: list[Total]) -> float | None:
+    if not histogram:
+        return None
+    counts = by_key(histogram)
+    values = sorted(counts, key=int)
+    ends = list(accumulate(counts[value] for value in values))
+    return sum(int(values[bisect_right(ends, place)]) for place in ((ends[-1] - 1) // 2, ends[-1] // 2)) / 2
+
+
+def _weeks(tracings: QuerySet[Tracing]) -> Rows:
+    """Read from the tracings, since people make only so many in a week, and where a week starts is a setting."""
     now = timezone.localtime()
     monday = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=now.weekday())
     starts = [monday - timedelta(weeks=ago) for ago in reversed(range(WEEKS))]
-    recent = traced.filter(submitted_at__gte=starts[0]).values(week=TruncWeek("submitted_at")).annotate(**_effort())
-    found = {row["week"].date(): row for row in recent}
+    timed = Q(active_ms__gt=0)
+    recent = tracings.filter(practice=False, submitted_at__gte=starts[0]).values(week=TruncWeek("submitted_at"))
+    figures = recent.annotate(
+        frames=Count("*"),
+        median_seconds=Median((F("active_ms") + 500) / 1000, filter=timed),
+        median_clicks=Median("clicks", filter=timed),
+    )
+    found = {row["week"].date(): row for row in figures}
     idle = {"frames": 0, "median_seconds": None, "median_clicks": None}
     return [{**found.get(start.date(), idle), "week": start.date()} for start in starts]
 
 
-def _tracers(traced: QuerySet[Tracing]) -> Rows:
-    returned = Review.objects.filter(decision=Review.Decision.RETURNED).values("revision__tracing")
-    approved = Q(state=Tracing.State.APPROVED)
-    rows = traced.values(name=F("tracer__username")).annotate(
-        **_effort(),
-        approved=Count("pk", filter=approved),
-        corrected=Count("pk", filter=approved & ~Q(head__author=F("tracer"))),
-        returned=Count("pk", filter=Q(pk__in=returned)),
-    )
-    return [dict(row) for row in rows.order_by("name")]
+def _tracers(work: Totals) -> Rows:
+    by_person: dict[int, Totals] = defaultdict(lambda: defaultdict(list))
+    for measure, some in work.items():
+        for total in some:
+            by_person[total.person][measure].append(total)
+    people = User.objects.filter(pk__in=by_person).order_by("username").values_list("pk", "username")
+    return [
+        {
+            "name": name,
+            **_effort(by_person[pk]),
+            "approved": by_key(by_person[pk]["work"])[Tracing.State.APPROVED.value],
+            "corrected": _count(by_person[pk]["corrected"]),
+            "returned": _count(by_person[pk]["returned"]),
+        }
+        for pk, name in people
+    ]

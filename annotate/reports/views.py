@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 
@@ -9,11 +8,13 @@ from annotate.jobs.models import Job
 from annotate.reports import browsing
 from annotate.reports.next_steps import next_steps
 from annotate.reports.serializers import FrameActionSerializer
-from annotate.reports.statistics import frame_counts, statistics
+from annotate.reports.statistics import statistics
 from annotate.review.services import bulk
 from annotate.review.views.queue import announce, approve_chosen
 from annotate.studies.access import studies_of, study_for, visitor
 from annotate.studies.models import Role, Study
+from annotate.tracing.services.counts import frame_counts
+from annotate.web.paging import long_page
 from mlcore.errors import Refusal
 
 FRAMES_ON_A_PAGE = 60
@@ -45,7 +46,7 @@ def overview(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def dashboard(request: HttpRequest, slug: str) -> HttpResponse:
-    """The overview's lower half, which reads every tracing."""
+    """The overview's lower half."""
     study = study_for(request, slug, Role.TRACER)
     figures = statistics(study, visitor(request))
     largest = {
@@ -63,9 +64,8 @@ def frames(request: HttpRequest, slug: str) -> HttpResponse:
         return HttpResponseRedirect(request.get_full_path())
     study, user = study_for(request, slug, Role.TRACER), visitor(request)
     filters = browsing.FrameFilters.of(request.GET, study, user)
-    page = Paginator(filters.matching().values_list("pk", flat=True), FRAMES_ON_A_PAGE).get_page(
-        request.GET.get("page")
-    )
+    matching = filters.matching().values_list("pk", flat=True)
+    page = long_page(request, matching, FRAMES_ON_A_PAGE, filters.known_count())
     shown = list(Frame.objects.filter(pk__in=list(page)).select_related("patient").defer("vector").order_by("pk"))
     browsing.with_tracings(shown, study, user)
     context = {

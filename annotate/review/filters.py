@@ -33,7 +33,7 @@ class TracingFilters(filters.FilterSet):
     def __init__(self, *args: Any, study: Study, tracings: QuerySet[Tracing], **kwargs: Any) -> None:
         """`tracings` are those of the outer row's frame that the visitor may know about."""
         super().__init__(*args, **kwargs)
-        self.tracings = tracings
+        self.study, self.tracings = study, tracings
         has_traced = Exists(Tracing.objects.filter(study=study, tracer=OuterRef("pk")))
         people = User.objects.filter(has_traced).order_by("username").values_list("username", "username")
         self.filters["tracer"].extra["choices"] = [*people, (IMPORTED, "Imported")]

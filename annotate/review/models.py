@@ -2,6 +2,8 @@ from django.conf import settings
 from django.db import models
 from django.db.models.functions import Cast, Round
 
+from annotate.tallies.triggers import Measure, tallied
+
 _PLACES_PER_STEP = 2**40
 
 
@@ -26,6 +28,7 @@ class Review(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["created_at"])]
 
 
 class QueueEntry(models.Model):
@@ -52,7 +55,11 @@ class QueueEntry(models.Model):
     dealt_until = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["study", "place"])]
+        indexes = [
+            models.Index(fields=["study", "place"]),
+            models.Index(fields=["study", "held_back_until"]),
+            models.Index(fields=["study"], name="to_settle", condition=models.Q(versions__gt=1)),
+        ]
 
 
 class Agreement(models.Model):
@@ -60,6 +67,7 @@ class Agreement(models.Model):
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="+")
     tracing = models.ForeignKey("tracing.Tracing", models.CASCADE, related_name="+", db_index=False)
+    tracer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
     label = models.ForeignKey("studies.Label", models.CASCADE, null=True, related_name="+")
     """None for the frame as a whole."""
     dice = models.FloatField()
@@ -70,3 +78,7 @@ class Agreement(models.Model):
             models.UniqueConstraint(fields=["tracing", "label"], name="one_agreement_per_label"),
             models.UniqueConstraint(fields=["tracing"], name="one_overall_agreement", condition=models.Q(label=None)),
         ]
+        triggers = tallied(
+            Measure("label agreement", "label_id", "label_id IS NOT NULL", amount="dice"),
+            Measure("agreement", "to_char(month, 'YYYY-MM')", "label_id IS NULL", "coalesce(tracer_id, 0)", "dice"),
+        )

@@ -19,7 +19,7 @@ def queue_typical_frames(study: Study, **_: object) -> bool:
     next_in_order = Frame.objects.released().filter(study=study, status=Frame.Status.NEW).order_by("lot")
     next_in_order = next_in_order[:MOST_CLUSTERED]
     embedded = Frame.objects.filter(pk__in=next_in_order, vector__isnull=False)
-    if not embedded.exists() or live_model(study.pk):
+    if live_model(study.pk) or not embedded.exists():
         return False
     free = list(candidates.untouched(study, candidates.TRAINING) & embedded.order_by("lot"))
     taken = candidates.traced(study, MOST_CLUSTERED)

@@ -62,9 +62,14 @@ def write(key: Key, embedding: Embedding, *, is_wanted: bool = False) -> None:
         default_storage.delete(name)
 
 
+def room() -> int:
+    """In bytes, and negative when the cache is over its budget."""
+    return BUDGET - CachedEmbedding.objects.aggregate(bytes=Sum("size", default=0))["bytes"]
+
+
 def trim() -> None:
     """Evict until the cache fits its budget, starting with what will be needed last or never."""
-    excess = (CachedEmbedding.objects.aggregate(bytes=Sum("size"))["bytes"] or 0) - BUDGET
+    excess = -room()
     if excess <= 0:
         return
     worth = Case(

@@ -11,7 +11,6 @@ import numpy as np
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import connection
-from django.db.models import QuerySet
 
 from annotate.cases.models import Frame
 from annotate.jobs.models import Job
@@ -45,15 +44,16 @@ def embeddings_of(frames: Iterable[Frame]) -> Iterator[Embedding]:
             yield from _embeddings(some, name)
 
 
-def _embeddings(frames: list[Frame], name: str) -> list[Embedding]:
+def _embeddings(frames: list[Frame], name: str, *, keep: bool = True) -> list[Embedding]:
     keys = {frame: cache.key_of(frame, name) for frame in frames}
     found = {frame: embedding for frame, key in keys.items() if (embedding := cache.read(key))}
     if missing := [frame for frame in keys if frame not in found]:
         made = encoder.load(name).embed_many((frame.pixels(), keys[frame].crop) for frame in missing)
-        for frame, embedding in zip(missing, made, strict=True):
-            cache.write(keys[frame], embedding)
-            found[frame] = embedding
-        cache.trim()
+        found.update(zip(missing, made, strict=True))
+        if keep:
+            for frame in missing:
+                cache.write(keys[frame], found[frame])
+            cache.trim()
     for frame, key in keys.items():
         if frame.vector is None:
             vector = found[frame].pooled.tobytes()
@@ -66,9 +66,8 @@ def _embeddings(frames: list[Frame], name: str) -> list[Embedding]:
 def embed_ahead(run: Run) -> dict[str, Any]:
     """Embed the frames that tracers will get soon, in that order, and then every frame that has no vector yet."""
     study, started = run.job.study, time.monotonic()
-    frames = Frame.objects.filter(study=study)
     soon = _soon(study)
-    total = len(soon) + frames.filter(vector=None).exclude(pk__in=soon).count()
+    total = len(soon) + study.frames.filter(vector=None).exclude(pk__in=soon).count()
     if total:
         run.progress(0, total, "Loading SAM")
         publish_decoder(study.encoder)
@@ -77,12 +76,12 @@ def embed_ahead(run: Run) -> dict[str, Any]:
     )
     done = 0
     fresh: list[int] = []
-    for some in _in_turn(frames, soon):
+    for some, keep in _in_turn(study, soon):
         if len(fresh) >= _ARRIVALS_AT_ONCE:
             services.arrived.send(Study, study=study, frames=fresh)
             fresh = []
         fresh += [frame.pk for frame in some if frame.vector is None]
-        _embeddings(some, study.encoder)
+        _embeddings(some, study.encoder, keep=keep)
         done += len(some)
         run.progress(done, max(done, total), "Embedding frames")
         # A large study takes hours, which uploads and a new round should not have to wait for.
@@ -97,7 +96,7 @@ def embed_ahead(run: Run) -> dict[str, Any]:
 
 def _soon(study: Study) -> list[int]:
     """The frames that are not in the cache, among as many from the head of the queue as fill a quarter of it."""
-    room = max(1, cache.BUDGET // 4 // len(Embedding.blank(variants.variant(study.encoder).size).to_bytes()))
+    room = max(1, cache.BUDGET // 4 // _bytes_each(study))
     queued = Assignment.objects.filter(study=study, done=False).values_list("frame", flat=True)
     undrawn = Frame.objects.released().filter(study=study, status=Frame.Status.NEW).order_by("lot")
     ordered = [*queued[:room], *undrawn.values_list("pk", flat=True)[:room]][:room]
@@ -106,15 +105,22 @@ def _soon(study: Study) -> list[int]:
     return [pk for pk in ordered if pk not in ready]
 
 
-def _in_turn(frames: QuerySet[Frame], soon: list[int]) -> Iterator[list[Frame]]:
+def _bytes_each(study: Study) -> int:
+    return len(Embedding.blank(variants.variant(study.encoder).size).to_bytes())
+
+
+def _in_turn(study: Study, soon: list[int]) -> Iterator[tuple[list[Frame], bool]]:
+    """Batches of frames, and whether their embeddings are worth storing."""
     for start in range(0, len(soon), _FRAMES_AT_ONCE):
-        yield sorted(
-            frames.filter(pk__in=soon[start : start + _FRAMES_AT_ONCE]), key=lambda frame: soon.index(frame.pk)
-        )
-    # Ids are read first, so that each batch is one lookup and sees its frames as they are by then.
-    rest = iter(frames.filter(vector=None).order_by("lot").values_list("pk", flat=True))
-    while some := list(islice(rest, _FRAMES_AT_ONCE)):
-        yield sorted(frames.filter(pk__in=some), key=lambda frame: frame.lot)
+        ids = soon[start : start + _FRAMES_AT_ONCE]
+        yield sorted(study.frames.filter(pk__in=ids), key=lambda frame: ids.index(frame.pk)), True
+        if not CachedEmbedding.objects.filter(frame__in=ids).exists():
+            # The cache is full of worthier frames, so the rest would be evicted as fast as they were made.
+            break
+    rest, size, last = study.frames.filter(vector=None).order_by("lot"), _bytes_each(study), -1.0
+    while some := list(rest.filter(lot__gt=last)[:_FRAMES_AT_ONCE]):
+        last = some[-1].lot
+        yield some, cache.room() >= size
 
 
 def prepare(run: Run) -> None:

@@ -18,6 +18,7 @@ from annotate.specimens.calls import specimens_of
 from annotate.specimens.models import MapPoint, SpecimenPrediction, VisualCall
 from annotate.studies.models import Study
 from annotate.tracing.models import Tracing
+from annotate.tracing.services.counts import approvals_stamp
 from mlcore import recipes
 
 RESEARCH_ONLY = "Research output. It is not a diagnosis, and it never becomes ground truth."
@@ -73,7 +74,7 @@ def catch_up(study: Study) -> Job | None:
     segmenter = live_model(study.pk)
     stamp = _digest(
         list(worth_predicting(study).order_by("pk").values_list("pk", flat=True)),
-        study.tracings.approved().aggregate(Count("pk"), Max("head__created_at")),
+        approvals_stamp(study),
         study.recordings.aggregate(Count("confirmed_at"), Max("confirmed_at"), Count("specimen")),
         segmenter and segmenter.pk,
     )

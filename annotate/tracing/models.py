@@ -7,9 +7,14 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from annotate.cases.models import Frame
+from annotate.tallies.triggers import Measure, tallied
 
 ShapeData = dict[str, Any]
 """A shape as the API, pre-fills and suggestions carry it."""
+_APPROVED = "state = 'approved'"
+_HANDED_IN = "NOT practice AND tracer_id IS NOT NULL AND submitted_at IS NOT NULL"
+# Tracings sent through the API may carry no time, which is not the same as taking none.
+_TIMED = f"{_HANDED_IN} AND active_ms > 0"
 
 
 class Shape(models.Model):
@@ -100,6 +105,12 @@ class Tracing(models.Model):
     practice_score = models.FloatField(null=True)
     submitted_at = models.DateTimeField(null=True)
 
+    # These repeat what its revisions and reviews say, for the tallies. The first two hold while it is approved.
+    approved_labels = ArrayField(models.BigIntegerField(), default=list)
+    """The label of each shape that is ground truth."""
+    corrected = models.BooleanField(default=False)
+    ever_returned = models.BooleanField(default=False)
+
     objects = TracingQuerySet.as_manager()
 
     class Meta:
@@ -108,7 +119,18 @@ class Tracing(models.Model):
             models.UniqueConstraint(fields=["frame"], name="one_import", condition=models.Q(tracer=None)),
             models.UniqueConstraint(fields=["frame"], name="one_approved", condition=models.Q(state="approved")),
         ]
-        indexes = [models.Index(fields=["study", "state", "tracer"])]
+        indexes = [models.Index(fields=["study", "state", "tracer"]), models.Index(fields=["study", "submitted_at"])]
+        triggers = tallied(
+            Measure("approvals", where=_APPROVED, amount="coalesce(hashtext(head_id::text), 0)"),
+            Measure("labels", "unnest(ARRAY (SELECT DISTINCT unnest(approved_labels)))", _APPROVED),
+            Measure("shapes", "unnest(approved_labels)", _APPROVED),
+            Measure("work", "state", _HANDED_IN, "tracer_id"),
+            Measure("corrected", where=f"{_HANDED_IN} AND {_APPROVED} AND corrected", person="tracer_id"),
+            Measure("returned", where=f"{_HANDED_IN} AND ever_returned", person="tracer_id"),
+            Measure("seconds", "(active_ms + 500) / 1000", _TIMED, "tracer_id"),
+            Measure("clicks", "clicks", _TIMED, "tracer_id"),
+            Measure("practice", where="practice_score IS NOT NULL", person="tracer_id", amount="practice_score"),
+        )
 
     @property
     def is_open(self) -> bool:

@@ -1,6 +1,7 @@
 """Template tags that every template has."""
 
 from django import template
+from django.template.defaulttags import querystring
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils.html import format_html
@@ -34,6 +35,12 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[dict[str,
     links = {title: reverse(name, args=[study.slug]) for title, name, role in _TABS if study.role >= role}
     current = max((url for url in links.values() if context.request.path.startswith(url)), key=len, default="")
     return [{"title": title, "url": url, "current": url == current} for title, url in links.items()]
+
+
+@register.simple_tag(takes_context=True)
+def page_address(context: template.RequestContext, number: int, parameter: str) -> str:
+    """A second list on one page names a `parameter` of its own."""
+    return querystring(context, **{parameter or "page": number})
 
 
 @register.simple_tag

@@ -1,14 +1,18 @@
 """How well the tracers agree on the frames that two of them read blind."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
-from django.db.models import Avg, Count, F, QuerySet, prefetch_related_objects
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
+from annotate.accounts.models import User
 from annotate.review.models import Agreement, Review
 from annotate.review.services import differences
 from annotate.studies.models import Study
+from annotate.tallies.totals import Total, totals
 from annotate.tracing.models import Revision, Tracing
 
 
@@ -28,7 +32,9 @@ def on_submitted(tracing: Tracing, **_: Any) -> None:
     scores[None] = fmean(scores.values()) if scores else float(not differences.differ_on_usability(one, other))
     month = timezone.localdate().replace(day=1)
     Agreement.objects.bulk_create(
-        Agreement(study_id=tracing.study_id, tracing=read, label_id=label, dice=dice, month=month)
+        Agreement(
+            study_id=read.study_id, tracing=read, tracer_id=read.tracer_id, label_id=label, dice=dice, month=month
+        )
         for read in pair
         for label, dice in scores.items()
     )
@@ -36,18 +42,30 @@ def on_submitted(tracing: Tracing, **_: Any) -> None:
 
 def summary(study: Study) -> dict[str, list[dict[str, Any]]]:
     """Mean Dice and the count of frames behind it. A label counts where at least one of the two traced it."""
-    rows = Agreement.objects.filter(study=study)
-    whole = rows.filter(label=None)
+    found = totals(study, "agreement", "label agreement")
+    of_label = {int(each.key): each for each in found["label agreement"]}
+    labels = [(label.name, of_label[label.pk]) for label in study.labels.filter(pk__in=of_label)]
     return {
-        "labels": _means(rows.exclude(label=None), "label__name", order="label__index"),
-        "tracers": _means(whole, "tracing__tracer__username"),
-        "months": [row | {"name": f"{row['name']:%Y-%m}"} for row in _means(whole, "month")],
+        "labels": _means(labels, reads=2),
+        "tracers": means_by_tracer(found["agreement"]),
+        "months": _means(sorted((each.key, each) for each in found["agreement"]), reads=2),
     }
 
 
-def _means(rows: QuerySet[Agreement], name: str, order: str = "name") -> list[dict[str, Any]]:
-    means = rows.values(name=F(name)).annotate(mean_dice=Avg("dice"), frames=Count("tracing__frame", distinct=True))
-    return [dict(row) for row in means.order_by(order)]
+def means_by_tracer(scores: list[Total]) -> list[dict[str, Any]]:
+    names = dict(User.objects.filter(pk__in={each.person for each in scores}).values_list("pk", "username"))
+    return _means(sorted((names[each.person], each) for each in scores), reads=1)
+
+
+def _means(named: Iterable[tuple[str, Total]], reads: int) -> list[dict[str, Any]]:
+    """`reads` is how many of the rows come from one frame."""
+    rows: dict[str, int] = defaultdict(int)
+    dice: dict[str, float] = defaultdict(float)
+    for name, total in named:
+        rows[name] += total.rows
+        dice[name] += total.amount
+    # Sums that were added to and taken from can be out in the last place.
+    return [{"name": name, "mean_dice": round(dice[name] / n, 9), "frames": n // reads} for name, n in rows.items()]
 
 
 def _unadvised(tracing: Tracing) -> Revision:

@@ -37,8 +37,8 @@ def send_back(*, revision: Revision, reviewer: User, comment: str, pin: dict[str
         raise Refusal("Say what should change.")
     if pin and not (0 <= pin["x"] <= frame.width and 0 <= pin["y"] <= frame.height):
         raise Refusal(f"The pin lies outside the frame of {frame.width} x {frame.height} pixels.")
-    tracing.state = Tracing.State.RETURNED
-    tracing.save(update_fields=["state"])
+    tracing.state, tracing.ever_returned = Tracing.State.RETURNED, True
+    tracing.save(update_fields=["state", "ever_returned"])
     if not _can_mend(tracing):
         hand_over(tracing)
     return _record(frame, revision, reviewer, Review.Decision.RETURNED, comment=comment.strip(), pin=pin)
@@ -100,8 +100,9 @@ def undo(*, review: Review, reviewer: User) -> None:
     if tracing.state != Tracing.State.RETURNED or tracing.head_id != review.revision_id or is_taken:
         raise Refusal("A tracer has already started to mend this frame.")
     handed_over.delete()
-    Tracing.objects.filter(pk=tracing.pk).update(state=Tracing.State.SUBMITTED)
     Review.objects.filter(pk=review.pk).update(decision=Review.Decision.WITHDRAWN)
+    earlier = Review.objects.filter(revision__tracing=tracing, decision=Review.Decision.RETURNED)
+    Tracing.objects.filter(pk=tracing.pk).update(state=Tracing.State.SUBMITTED, ever_returned=earlier.exists())
     refresh_status(frame)
     queue.refresh(frame)
     audit.record("undid a return", review.revision, by=reviewer, study_id=frame.study_id)
@@ -144,8 +145,12 @@ def _awaiting(revision: Revision) -> tuple[Frame, Tracing]:
 def _settle(frame: Frame, tracing: Tracing) -> None:
     rivals = frame.tracings.filter(state__in=[Tracing.State.SUBMITTED, Tracing.State.RETURNED])
     rivals.update(state=Tracing.State.SUPERSEDED)
-    tracing.state = Tracing.State.APPROVED
-    tracing.save(update_fields=["state"])
+    head = tracing.head
+    assert head
+    is_usable = head.outcome != Revision.Outcome.UNUSABLE
+    tracing.approved_labels = list(head.shapes.values_list("label", flat=True)) if is_usable else []
+    tracing.state, tracing.corrected = Tracing.State.APPROVED, head.author_id != tracing.tracer_id
+    tracing.save(update_fields=["state", "approved_labels", "corrected"])
     frame.assignments.filter(done=False).update(done=True)
 
 

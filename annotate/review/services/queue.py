@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
@@ -43,6 +43,22 @@ def entries_for(study: Study, reviewer: User) -> QuerySet[QueueEntry]:
 
 def held_back() -> Q:
     return Q(held_back_until__gt=Now())
+
+
+class Sizes(NamedTuple):
+    ready: int
+    held_back: int
+    own: int
+    """Those that only another reviewer can approve."""
+
+
+def sizes(study: Study, reviewer: User, frames: dict[str, int]) -> Sizes:
+    """`frames` are the counts by status. Subtracting the few entries that are not ready spares counting the many."""
+    own, waiting = 0, entries_for(study, reviewer).filter(held_back()).count()
+    if not study.allow_self_review:
+        theirs = study.tracings.filter(state=Tracing.State.SUBMITTED, tracer=reviewer).values("frame")
+        own = entries(study).filter(~Exists(submitted_on_frame().exclude(tracer=reviewer)), frame__in=theirs).count()
+    return Sizes(max(0, frames[Frame.Status.SUBMITTED] - waiting - own), waiting, own)
 
 
 @transaction.atomic

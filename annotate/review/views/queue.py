@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Exists, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -20,6 +20,7 @@ from annotate.review.serializers import ApprovalsSerializer
 from annotate.review.services import agreement, bulk, decisions, differences, queue
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role, Study
+from annotate.tracing.services.counts import frame_counts
 from mlcore.errors import Refusal
 
 CARDS_AT_ONCE = 6
@@ -102,15 +103,14 @@ def _frames(count: int) -> str:
 
 def _around(study: Study, reviewer: User, filters: QueueFilters) -> dict[str, Any]:
     """The filters, and what the queue leaves out."""
-    others = Exists(queue.submitted_on_frame().exclude(tracer=reviewer))
-    has_own = not study.allow_self_review and study.tracings.filter(state="submitted", tracer=reviewer).exists()
+    sizes = queue.sizes(study, reviewer, frame_counts(study))
     return {
         "study": study,
         "filters": filters.form,
         "is_filtered": filters.form.has_changed(),
-        "count": filters.matching().count(),
-        "held_back": queue.entries_for(study, reviewer).filter(queue.held_back()).count(),
-        "own": queue.entries(study).filter(~others).count() if has_own else 0,
+        "count": filters.matching().count() if filters.form.has_changed() else sizes.ready,
+        "held_back": sizes.held_back,
+        "own": sizes.own,
     }
 
 

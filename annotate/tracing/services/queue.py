@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -66,6 +66,16 @@ def waiting_for(study: Study, tracer: User) -> QuerySet[Assignment]:
     own = Tracing.objects.filter(frame=OuterRef("frame"), tracer=tracer, practice=False)
     closed = Exists(own.exclude(state=Tracing.State.DRAFT))
     return _free_for(tracer).filter(~closed, study=study, frame__in=Frame.objects.released().filter(study=study))
+
+
+def skipped_by_all(study: Study) -> QuerySet[Frame]:
+    """Frames that no tracer will be handed again. In a study with no tracers, anybody's skip is enough."""
+    skips = Tracing.objects.filter(study=study, state=Tracing.State.SKIPPED, practice=False)
+    tracers = list(study.memberships.filter(role=Role.TRACER, user__is_active=True).values_list("user", flat=True))
+    if tracers:
+        skips = skips.filter(tracer__in=tracers).values("frame").alias(skips=Count("pk")).filter(skips=len(tracers))  # type: ignore[assignment]
+    unfinished = [Frame.Status.NEW, Frame.Status.QUEUED, Frame.Status.RETURNED]
+    return Frame.objects.released().filter(pk__in=skips.values("frame"), status__in=unfinished)
 
 
 @transaction.atomic

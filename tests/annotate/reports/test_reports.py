@@ -1,13 +1,18 @@
+import re
+
 import pytest
+from django.utils.html import strip_tags
 
 from annotate.accounts.models import User
 from annotate.jobs.models import Job
 from annotate.labs.services import record_patient_result
 from annotate.learning.models import ModelVersion, Snapshot
+from annotate.reports import views
 from annotate.review.services import corrections, decisions
 from annotate.studies.models import Role
 from annotate.tracing.models import Tracing
 from annotate.tracing.services import finishing, practice, queue, revisions
+from annotate.web import paging
 from tests import factories
 from tests.reviewing import double_read, first_read, fresh, waiting
 
@@ -72,6 +77,41 @@ def test_a_tracer_is_sent_to_a_second_read_and_not_to_what_they_skipped(study, t
     assert (steps(tracer), steps(other)) == ([], ["Trace the next frame"])
     finishing.skip(tracing=queue.open_frame(frame=factories.frame(study), tracer=tracer))
     assert steps(tracer) == []
+
+
+def test_reviewers_are_told_of_a_frame_once_every_tracer_has_skipped_it(study, tracer, reviewer, steps, client):
+    other, frame, address = factories.member(study), factories.frame(study), f"/studies/{study.slug}/frames/"
+    told = "Decide on 1 frame that every tracer skipped"
+    factories.frame(study)
+    for user, expected in ((reviewer, False), (tracer, False), (other, True)):
+        finishing.skip(tracing=queue.open_frame(frame=frame, tracer=user))
+        assert (told in steps(reviewer)) == expected
+    assert client.get(address, {"status": "skipped"}).context["frames"] == [frame]
+    decisions.mark_unusable(frame=frame, reviewer=reviewer, reason="Dark")
+    assert told not in steps(reviewer)
+    client.force_login(tracer)
+    assert client.get(address, {"status": "skipped"}).status_code == 400
+
+
+def test_a_long_list_says_when_it_stopped_counting(study, reviewer, client, monkeypatch):
+    monkeypatch.setattr(paging, "COUNTED_AHEAD", 3)
+    monkeypatch.setattr(views, "FRAMES_ON_A_PAGE", 2)
+    frames = [factories.frame(study) for _ in range(7)]
+    client.force_login(reviewer)
+
+    def shown(**query):
+        answer = client.get(f"/studies/{study.slug}/frames/", query)
+        return (
+            re.search(r"\d+ to \d+ of .*", strip_tags(answer.text))[0],
+            answer.context["frames"],
+            "Next<" in answer.text,
+        )
+
+    assert shown() == ("1 to 2 of 7", frames[:2], True)
+    assert shown(split="train", page="x") == ("1 to 2 of more than 3", frames[:2], True)
+    assert shown(split="train", page=2) == ("3 to 4 of more than 6", frames[2:4], True)
+    assert shown(split="train", page=99) == ("7 to 7 of 7", frames[6:], False)
+    assert shown(split="train", count="all") == ("1 to 2 of 7", frames[:2], True)
 
 
 def test_the_overview_shows_jobs_and_scores_to_those_who_may_see_them(study, admin, tracer, client):

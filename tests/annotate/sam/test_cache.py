@@ -75,6 +75,23 @@ def test_a_study_larger_than_the_cache_still_gets_every_vector(study, run_jobs, 
     assert not study.frames.filter(vector=None).exists()
 
 
+def test_a_full_cache_is_not_churned(study, run_jobs, monkeypatch):
+    size, written, write = len(Embedding.blank(512).to_bytes()), [], cache.write
+    monkeypatch.setattr(cache, "BUDGET", 12 * size)
+    monkeypatch.setattr(embeddings, "_FRAMES_AT_ONCE", 1)
+    approved, new = factories.approved(factories.frame(study)).frame, [factories.frame(study) for _ in range(3)]
+    cache.write(cache.key_of(approved, DEFAULT), BLANK)
+    CachedEmbedding.objects.filter(frame=approved).update(size=12 * size)
+    study.frames.exclude(pk=max(new, key=lambda frame: frame.lot).pk).update(vector=b"known")
+    monkeypatch.setattr(cache, "write", lambda key, made: written.append(key.frame_id) or write(key, made))
+    job = services.embed_ahead(study)
+    run_jobs()
+    job.refresh_from_db()
+    assert (job.result, written) == ({"embedded": 2}, [min(new, key=lambda frame: frame.lot).pk])
+    assert cached() == [approved.pk]
+    assert not study.frames.filter(vector=None).exists()
+
+
 def test_other_pixels_crop_or_encoder_never_get_the_embedding(study):
     frame = factories.frame(study)
     key = cache.key_of(frame, DEFAULT)
