@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from mlcore.sam import encoder, variants
 from mlcore.sam.embedding import Embedding
 
 Vector = NDArray[np.float32]
+STONE, BONES = "stone", ("spine", "pelvis")
 
 
 class Shot(Protocol):
@@ -81,6 +82,8 @@ class TracedFrame:
     shapes: Sequence[tuple[int, str]] = ()
     """Each separate object's label and counts."""
     scope: str = ""
+    roles: Mapping[int, str] = field(default_factory=dict)
+    """On a radiograph: which of the study's labels are `STONE`, or one of `BONES`."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,13 @@ class KnownStone:
     scope: str = ""
 
 
+class Candidate(TypedDict):
+    """A place on a radiograph that may be a stone."""
+
+    box: Box
+    confidence: float
+
+
 @dataclass(frozen=True)
 class Outline:
     """A segmenter's answer for one frame."""
@@ -120,6 +130,8 @@ class Outline:
     """Counts for each label that the model knows."""
     doubts: Mapping[int, float]
     """For each label, the Dice that the model expects to lose: from 0 (sure) to 1."""
+    candidates: Sequence[Candidate] = ()
+    """The strongest first, with those that are too faint for the masks."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from mlcore.composition import settings as composition
 from mlcore.errors import Refusal
 from mlcore.examples import Call, Outline, Shot, Sighting, Vector
 from mlcore.monitor import Monitor
+from mlcore.radiographs import settings as radiographs
 from mlcore.sam.settings import TUNED_CLICKS
 from mlcore.segmentation import settings as segmentation
 from mlcore.segmentation.uncertainty import Survey
@@ -17,6 +18,8 @@ from mlcore.settings import Setting
 SEGMENTATION = "segmentation"
 COMPOSITION = "composition"
 CLICKS = "clicks"
+FINDING = "finding"
+"""No task of its own: it is how the segmenters of radiographs are judged."""
 
 Progress = Callable[[int, int], None]
 """Called with the work done and its total. It may raise, to stop the training."""
@@ -85,6 +88,14 @@ class Recipe:
     module: str
     """A module, or `module:object`."""
     settings: tuple[Setting, ...] = ()
+    finds_stones: bool = False
+
+    @property
+    def judged_as(self) -> str:
+        return FINDING if self.finds_stones else self.task
+
+    def suits(self, *, radiographs: bool) -> bool:
+        return self.task == CLICKS or self.finds_stones == radiographs
 
     @property
     def trainer(self) -> Trainer:
@@ -104,6 +115,10 @@ def _segmenter(name: str, title: str, module: str, settings: tuple[Setting, ...]
     return Recipe(name, SEGMENTATION, title, f"mlcore.segmentation.{module}", settings)
 
 
+def _finder(name: str, title: str, module: str, settings: tuple[Setting, ...]) -> Recipe:
+    return Recipe(name, SEGMENTATION, title, f"mlcore.radiographs.{module}", settings, finds_stones=True)
+
+
 def _classifier(name: str, title: str, module: str, settings: tuple[Setting, ...]) -> Recipe:
     return Recipe(name, COMPOSITION, title, f"mlcore.composition.{module}", settings)
 
@@ -115,6 +130,8 @@ RECIPES = {
         _segmenter("unet-resnet34", "U-Net on an ImageNet encoder", "unet", segmentation.UNET),
         _segmenter("urosam", "UroSAM: a U-Net prompts SAM", "urosam", segmentation.UROSAM),
         _segmenter("thorough", "Tuned encoders, for a GPU or overnight", "thorough", segmentation.THOROUGH),
+        _finder("stone-finder", "Small U-Net that searches a whole radiograph", "finder", radiographs.FINDER),
+        _finder("kub-resnet50", "ResNet-50 on patches, with bones masked", "paper", radiographs.PAPER),
         Recipe("tuned-clicks", CLICKS, "SAM's decoder, tuned on simulated clicks", "mlcore.sam.tuning", TUNED_CLICKS),
         _classifier("dino-colour", "Texture and colour of the stone's pixels", "dino_colour", composition.DINO_COLOUR),
         _classifier("svm", "SVM on handcrafted features", "shallow:SVM", composition.SVM),
@@ -130,6 +147,7 @@ RECIPES = {
     )
 }
 DEFAULTS = ("fast", "tuned-clicks", "dino-colour")
+RADIOGRAPH_DEFAULTS = ("stone-finder", "tuned-clicks")
 
 
 def recipe(name: str) -> Recipe:

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, estimate
+from mlcore.evaluation.resampling import Numbers, interval, resampled, roc_area
 from mlcore.examples import Call, KnownStone
 
 Caller = Callable[[KnownStone], Call]
-Numbers = NDArray[np.float64]
-_RESAMPLES = 1000
 _OXALATES = ["COM", "COD", "whewellite", "weddellite"]
 
 
@@ -93,10 +92,10 @@ def report(stones: Sequence[KnownStone], calls: Sequence[Call]) -> ClassReport |
     called = np.array([[call.likeliest == name for name in names] for call in calls])
     chances = np.array([[call.chances.get(name, 0.0) for name in names] for call in calls])
     sure, right = np.array([call.is_sure for call in calls]), np.array(hits(stones, calls))
-    weights = _resampled(patients)
+    weights = resampled(patients)
     true, said, both = weights @ truths, weights @ called, weights @ (truths & called)
     with np.errstate(invalid="ignore"):
-        areas = [_auc(truth, chance, weights) for truth, chance in zip(truths.T, chances.T, strict=True)]
+        areas = [roc_area(truth, chance, weights) for truth, chance in zip(truths.T, chances.T, strict=True)]
         figures = [both / said, both / true, 2 * both / (true + said), np.stack(areas, axis=1)]
     weighted = [(np.nan_to_num(each) * true).sum(1) / true.sum(1) for each in figures]
     # Where all stones are of one class, there is nothing to rank them against.
@@ -107,7 +106,7 @@ def report(stones: Sequence[KnownStone], calls: Sequence[Call]) -> ClassReport |
         classes=names,
         confusion=(truths.T.astype(int) @ called).tolist(),
         accuracy=estimate(right.tolist(), patients.tolist()),
-        balanced_accuracy=_interval(np.nanmean(figures[1], axis=1), patients),
+        balanced_accuracy=interval(np.nanmean(figures[1], axis=1), patients),
         accuracy_with_oxalates_merged=estimate(nearly.tolist(), patients.tolist()) if oxalates.sum() > 1 else None,
         answered=estimate(sure.tolist(), patients.tolist()),
         accuracy_when_sure=estimate(right[sure].tolist(), patients[sure].tolist()),
@@ -134,35 +133,12 @@ def _level(stones: Sequence[KnownStone], model: Caller, baselines: Mapping[str, 
     return Level(model=report(stones, calls), baselines=rivals, scopes=scopes)
 
 
-def _resampled(patients: NDArray[np.int64]) -> Numbers:
-    """How often each example is drawn, (1 + resamples, examples). The first row is the examples as they are."""
-    codes, owners = np.unique(patients, return_inverse=True)
-    drawn = np.random.default_rng(0).multinomial(len(codes), np.full(len(codes), 1 / len(codes)), _RESAMPLES)
-    return np.vstack([np.ones(len(codes)), drawn])[:, owners]
-
-
-def _auc(truths: NDArray[np.bool_], chances: Numbers, weights: Numbers) -> Numbers:
-    """For each row of weights, the chance that a true example outranks another. A tie counts half."""
-    order = np.argsort(chances)
-    starts = np.unique(chances[order], return_index=True)[1]
-    true, other = (np.add.reduceat((weights * side)[:, order], starts, axis=1) for side in (truths, ~truths))
-    return (true * (other.cumsum(1) - other / 2)).sum(1) / (true.sum(1) * other.sum(1))
-
-
 def _measures(figures: Sequence[Numbers], true: NDArray[np.int64], called: NDArray[np.int64]) -> Measures:
     """`true` and `called` are the patients of the examples on which recall and precision rest."""
     precision, recall, f1, auc = figures
     return Measures(
-        precision=_interval(precision, called),
-        recall=_interval(recall, true),
-        f1=_interval(f1, true),
-        auc=_interval(auc, true),
+        precision=interval(precision, called),
+        recall=interval(recall, true),
+        f1=interval(f1, true),
+        auc=interval(auc, true),
     )
-
-
-def _interval(values: Numbers, patients: NDArray[np.int64]) -> Estimate | None:
-    """From a figure for the examples as they are, followed by one for each resample."""
-    if np.isnan(values[0]) or len(set(patients)) < FEWEST_PATIENTS:
-        return None
-    low, high = np.nanquantile(values[1:], [0.025, 0.975]).tolist()
-    return Estimate(value=float(values[0]), low=low, high=high, count=len(patients), patients=len(set(patients)))

@@ -36,7 +36,9 @@ def frames():
     return made
 
 
-@pytest.fixture(scope="module", params=[name for name, each in recipes.RECIPES.items() if each.task == "segmentation"])
+@pytest.fixture(
+    scope="module", params=[name for name, each in recipes.RECIPES.items() if each.judged_as == "segmentation"]
+)
 def recipe(request):
     return recipes.recipe(request.param)
 

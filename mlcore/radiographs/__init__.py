@@ -1,0 +1,1 @@
+"""Finding stones on radiographs."""
