@@ -1,6 +1,7 @@
 """The one task, and the sweeper that runs beside it."""
 
 import logging
+import os
 import threading
 import time
 import warnings
@@ -10,15 +11,17 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from django.db import close_old_connections, connection
 from kombu.transport.sqlalchemy import Transport
+from sqlalchemy.exc import SQLAlchemyError
 
 from annotate.imports import uploads
 from annotate.jobs import broker, running, services
 from annotate.jobs.broker import app
 from annotate.jobs.models import Job
+from annotate.runtime import outages
 from annotate.sam import embeddings
 from annotate.withdrawal import memory
 
-SECONDS_BETWEEN_SWEEPS = 5
+SECONDS_BETWEEN_SWEEPS = 2
 logger = logging.getLogger(__name__)
 
 
@@ -34,21 +37,35 @@ def sweep(queue: str) -> None:
         try:
             services.report_alive(queue)
             services.requeue_abandoned()
-            if Job.objects.unfinished().filter(queue=queue, state=Job.State.QUEUED).exists():
+            # A worker that takes one job at a time looks for the next by itself. Messages would only pile up.
+            is_free = queue == Job.Queue.INTERACTIVE or not running.under_way
+            if is_free and Job.objects.due().filter(queue=queue).exists():
                 broker.wake(queue)
             broker.prune()
             if queue == Job.Queue.MEDIA:
                 uploads.discard_abandoned()
-        except Exception:
-            logger.warning("The sweep failed, and will be tried again.", exc_info=True)
+        except Exception as error:
+            outage = outages.cause(error)
+            logger.warning("The sweep failed, and will be tried again. %s", outage, exc_info=not outage)
             connection.close()
         time.sleep(SECONDS_BETWEEN_SWEEPS)
+
+
+def leave() -> None:
+    """Celery would wait for the job, which may take hours. It resumes in the next worker instead."""
+    try:
+        for job in list(running.under_way):
+            services.excuse(job)
+    finally:
+        os._exit(0)
 
 
 def serve(queue: str) -> None:
     is_interactive = queue == Job.Queue.INTERACTIVE
     # The SQL transport rejects this as an option.
     Transport.polling_interval = 0.03 if is_interactive else 0.3
+    # When the database goes, the transport's own clean-up raises other errors, on which Celery would exit.
+    Transport.connection_errors = (SQLAlchemyError,)
 
     @signals.worker_ready.connect(weak=False)
     def start_sweeping(**_: Any) -> None:
@@ -56,6 +73,11 @@ def serve(queue: str) -> None:
         memory.keep_watch()
         if is_interactive:
             threading.Thread(target=embeddings.warm_up, daemon=True).start()
+
+    @signals.worker_shutting_down.connect(weak=False)
+    def stop(**_: Any) -> None:
+        # The signal may have caught this thread in the middle of a query.
+        threading.Thread(target=leave).start()
 
     # Celery warns root about pickled messages, which are not accepted here.
     warnings.simplefilter("ignore", SecurityWarning)

@@ -4,10 +4,12 @@ from typing import Any
 
 from allauth.account.auth_backends import AuthenticationBackend
 from django.contrib.sessions.backends import db
-from django.db import connection
+from django.contrib.sessions.backends.base import UpdateError
+from django.db import OperationalError, connection
 from django.utils import timezone
 
 from annotate.accounts.models import User
+from annotate.runtime import outages
 
 
 class SessionStore(db.SessionStore):
@@ -19,6 +21,15 @@ class SessionStore(db.SessionStore):
             )
             row = cursor.fetchone()
         return self.decode(row[0]) if row else super().load()
+
+    def save(self, must_create: bool = False) -> None:
+        """Django takes any database error here for a sign-out, and answers 400 to a request that took effect."""
+        try:
+            super().save(must_create)
+        except UpdateError as error:
+            if outages.cause(error):
+                raise OperationalError from error
+            raise
 
 
 class Backend(AuthenticationBackend):

@@ -86,7 +86,9 @@ def run_export(run: Run) -> None:
                 archive=name, size=size, frames=list(hashes), digest=_digest(hashes)
             )
     except BaseException:
-        default_storage.delete(name)
+        # Ctrl-C or a lost connection may come after the commit.
+        if not Export.objects.filter(archive=name).exists():
+            default_storage.delete(name)
         raise
 
 

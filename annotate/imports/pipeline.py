@@ -14,12 +14,13 @@ from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases import locks
 from annotate.cases.services import Intake, confirm_blanking
-from annotate.cases.services.intake import take_in_placed
+from annotate.cases.services.intake import state_spacing, take_in_placed
 from annotate.imports.annotations.services import take_annotations
 from annotate.imports.lab_results import Problem, record_lab_results
 from annotate.imports.models import Import, Outcome
 from annotate.imports.patients import Register
 from annotate.imports.planning import Entry, Plan
+from annotate.runtime import outages
 from mlcore.errors import Refusal
 from mlcore.formats.matching import stem
 
@@ -88,6 +89,8 @@ def _take_files(plan: Plan, owner: Import, progress: Progress) -> tuple[list[tup
             place = partial(register.place, entry)
             intake = take_in_placed(path=entry.path, name=entry.name, place=place, batch=owner.batch, progress=within)
             taken.append((entry, intake))
+            if entry.case.spacing:
+                state_spacing(intake.recording, entry.case.spacing, magnified=entry.case.spacing_at == "detector")
         except DatabaseError:
             raise
         except Exception as error:
@@ -101,6 +104,9 @@ def _cause(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         raise Refusal("The disk is full. Make room and import again: it goes on from where it stopped.") from error
+    if outages.cause(error):
+        # The file is not to blame, and its upload must not be thrown away.
+        raise error
     # Without the error's own text, which may hold the file's name.
     logger.error("A file failed with %s.\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return f"The file could not be read ({type(error).__name__})."

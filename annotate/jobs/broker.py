@@ -10,6 +10,7 @@ from sqlalchemy import URL
 from annotate.jobs.models import Job
 
 WAKE_UP = "lithotrace.work"
+_REDIS_PATIENCE = {"socket_connect_timeout": 2, "socket_timeout": 5}
 logger = logging.getLogger(__name__)
 
 
@@ -32,6 +33,8 @@ app.conf.update(
     broker_url=settings.CELERY_BROKER_URL or _database_as_broker(),
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
+    # A request must not wait for a broker that is away. Workers go on trying to connect regardless.
+    broker_transport_options={"max_retries": 0, **(_REDIS_PATIENCE if settings.CELERY_BROKER_URL else {})},
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,
@@ -49,9 +52,9 @@ def prepare() -> None:
 def wake(queue: str) -> None:
     try:
         app.send_task(WAKE_UP, args=[queue], queue=queue)
-    except Exception:
+    except Exception as error:
         # The job's row is safe, and the sweeper will wake a worker for it.
-        logger.warning("Could not wake the %s workers.", queue, exc_info=True)
+        logger.warning("Could not wake the %s workers (%s).", queue, type(error).__name__)
 
 
 def prune() -> None:

@@ -8,17 +8,21 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.db import Error, connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, Func, IntegerField, OuterRef, Q
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from annotate.jobs import services
-from annotate.jobs.models import Job
+from annotate.jobs.models import Job, JobQuerySet
+from annotate.runtime import outages
 from mlcore.errors import Refusal
 
 Watcher = Callable[[int, int, str], None]
 SECONDS_BETWEEN_HEARTBEATS = 5
 SECONDS_BETWEEN_REPORTS = 0.5
+SECONDS_TO_AWAIT_DATABASE = 30
+under_way: set[Job] = set()
+"""What this process is running."""
 logger = logging.getLogger(__name__)
 
 
@@ -32,6 +36,7 @@ class Run:
     def __init__(self, job: Job, watcher: Watcher | None = None) -> None:
         self.job = job
         self._watcher = watcher
+        self.outage = ""
         self._reported_at = 0.0
         self._row = Job.objects.filter(pk=job.pk, attempt=job.attempt, state=Job.State.RUNNING)
 
@@ -61,6 +66,7 @@ class Run:
     def perform(self) -> None:
         finished = threading.Event()
         threading.Thread(target=self._beat, args=[finished], daemon=True).start()
+        under_way.add(self.job)
         try:
             self._end(Job.State.DONE, result=import_string(self.job.handler)(self) or {})
         except Stopped:
@@ -71,10 +77,25 @@ class Run:
             services.cancel(self.job)
             raise
         except Exception as error:
-            logger.exception("Job %s failed.", self.job.pk)
-            self._end(Job.State.FAILED, f"It failed unexpectedly ({type(error).__name__}). The log has the cause.")
+            self.outage = outages.cause(error)
+            if self.outage:
+                logger.warning("Job %s was interrupted. %s", self.job.pk, self.outage)
+                self._postpone()
+            else:
+                logger.exception("Job %s failed.", self.job.pk)
+                self._end(Job.State.FAILED, f"It failed unexpectedly ({type(error).__name__}). The log has the cause.")
         finally:
+            under_way.discard(self.job)
             finished.set()
+
+    def _postpone(self) -> None:
+        """If the database stays away, the sweeper requeues the job instead."""
+        for _ in range(SECONDS_TO_AWAIT_DATABASE):
+            if not connection.is_usable():
+                connection.close()
+            with suppress(Error):
+                return services.postpone(self.job, self.outage)
+            time.sleep(1)
 
     def _end(self, state: Job.State, message: str = "", **fields: Any) -> None:
         self._row.update(state=state, message=message, finished_at=Now(), **fields)
@@ -87,18 +108,20 @@ class Run:
 
 
 @transaction.atomic
-def claim(jobs: QuerySet[Job]) -> Job | None:
-    """Take the first waiting job whose twin is not running."""
-    running = Job.objects.unfinished().filter(state=Job.State.RUNNING).values("key")
-    waiting = jobs.filter(state=Job.State.QUEUED, finished_at=None).exclude(key__in=running)
-    job = waiting.select_for_update(skip_locked=True).first()
+def claim(jobs: JobQuerySet) -> Job | None:
+    """Take the first waiting job that has no twin running or ahead of it."""
+    twins = Job.objects.unfinished().filter(Q(state=Job.State.RUNNING) | Q(pk__lt=OuterRef("pk")), key=OuterRef("key"))
+    job = jobs.due().filter(~Exists(twins)).select_for_update(skip_locked=True).first()
     if job:
         job.state, job.attempt, job.message = Job.State.RUNNING, job.attempt + 1, ""
-        Job.objects.filter(pk=job.pk).update(state=job.state, attempt=job.attempt, message="", heartbeat_at=Now())
+        session = Func(function="pg_backend_pid", output_field=IntegerField())
+        Job.objects.filter(pk=job.pk).update(
+            state=job.state, attempt=job.attempt, message="", session=session, heartbeat_at=Now()
+        )
     return job
 
 
-def work_through(jobs: QuerySet[Job]) -> None:
+def work_through(jobs: JobQuerySet) -> None:
     while job := claim(jobs):
         Run(job).perform()
 
@@ -107,8 +130,11 @@ def see_through(job: Job, watcher: Watcher) -> dict[str, Any]:
     """Run the job here, or follow the worker that has it. A failure is raised as a refusal."""
     while not job.is_finished:
         services.requeue_abandoned()
-        if claimed := claim(Job.objects.filter(pk=job.pk)):
-            Run(claimed, watcher).perform()
+        if claimed := claim(Job.objects.filter(key=job.key)):
+            run = Run(claimed, watcher)
+            run.perform()
+            if run.outage not in ("", outages.DATABASE_AWAY):
+                raise Refusal(f"{run.outage} Run the command again once that is mended.")
         else:
             watcher(job.done, job.total, job.message)
             time.sleep(0.2)

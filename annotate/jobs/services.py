@@ -5,9 +5,12 @@ import json
 import os
 import socket
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from django.db import connection, transaction
+from django.db.models import BooleanField, F, Q
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 
 from annotate.accounts.models import User
@@ -16,6 +19,10 @@ from annotate.jobs.models import SILENCE_OF_THE_DEAD, Job, Worker
 from annotate.studies.models import Study
 
 MOST_ATTEMPTS = 4
+MOST_EXCUSES = 100
+PAUSE_PER_EXCUSE = timedelta(seconds=5)
+# A later session may have been given a dead one's process id.
+_ITS_SESSION = "pg_stat_activity WHERE pid = jobs_job.session AND backend_start <= jobs_job.heartbeat_at"
 
 
 @dataclass(frozen=True)
@@ -72,12 +79,40 @@ def unserved_queues() -> list[str]:
     return [queue for queue in Job.Queue.values if queue not in served]
 
 
+def excuse(job: Job) -> bool:
+    """Note that an attempt ended through no fault of the job's. False once that has happened too often to believe."""
+    return bool(Job.objects.filter(pk=job.pk, excused__lt=MOST_EXCUSES).update(excused=F("excused") + 1))
+
+
+@transaction.atomic
+def postpone(job: Job, outage: str) -> None:
+    """Queue a job again after an outage has cut this attempt short. Each time, it waits a little longer."""
+    attempt = Job.objects.unfinished().filter(pk=job.pk, attempt=job.attempt)
+    if excuse(job):
+        later = Now() + PAUSE_PER_EXCUSE * job.excused
+        attempt.update(state=Job.State.QUEUED, message=f"{outage} The job will be tried again.", not_before=later)
+    else:
+        attempt.update(state=Job.State.FAILED, message=outage, finished_at=Now())
+
+
 @transaction.atomic
 def requeue_abandoned() -> None:
     """Give the jobs of dead workers to the living."""
-    silent = Job.objects.unfinished().filter(state=Job.State.RUNNING, heartbeat_at__lt=Now() - SILENCE_OF_THE_DEAD)
-    abandoned = Job.objects.filter(pk__in=list(silent.select_for_update(skip_locked=True).values_list("pk", flat=True)))
-    abandoned.filter(attempt__gte=MOST_ATTEMPTS).update(
+    is_connected = RawSQL(f"EXISTS (SELECT FROM {_ITS_SESSION})", [], BooleanField())
+    lost = Job.objects.unfinished().filter(
+        ~Q(is_connected) | Q(heartbeat_at__lt=Now() - SILENCE_OF_THE_DEAD), state=Job.State.RUNNING
+    )
+    if not (ids := list(lost.select_for_update(skip_locked=True).values_list("pk", flat=True))):
+        return
+    with connection.cursor() as cursor:
+        # A frozen worker's session still holds the locks that the next attempt needs, such as its turn on the GPU.
+        cursor.execute(
+            f"SELECT pg_terminate_backend(pid) FROM jobs_job, {_ITS_SESSION} "
+            "AND id = ANY(%s) AND pid <> pg_backend_pid()",
+            [ids],
+        )
+    abandoned = Job.objects.filter(pk__in=ids)
+    abandoned.filter(attempt__gte=F("excused") + MOST_ATTEMPTS).update(
         state=Job.State.FAILED,
         message=f"Its worker stopped {MOST_ATTEMPTS} times, perhaps for lack of memory.",
         finished_at=Now(),

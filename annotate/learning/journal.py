@@ -16,6 +16,7 @@ from annotate.jobs.models import Job
 from annotate.jobs.running import Run, Stopped
 from annotate.learning import snapshots
 from annotate.learning.models import TrainingRun
+from annotate.runtime import outages
 from mlcore.monitor import Monitor
 from mlcore.recipes import Recipe
 
@@ -87,11 +88,12 @@ class Journal:
 
 @contextmanager
 def opened(run: Run) -> Iterator[Journal]:
-    """Checkpoints outlive only the death of the process."""
+    """Checkpoints outlive only the death of the process, or an outage."""
     try:
         yield Journal(run)
-    except (Exception, Stopped, KeyboardInterrupt):
-        _discard_spent(run.job)
+    except (Exception, Stopped, KeyboardInterrupt) as error:
+        if not outages.cause(error):
+            _discard_spent(run.job)
         raise
     _discard_spent(run.job)
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from annotate.jobs import running
 from annotate.jobs.models import Job
-from annotate.runtime import database
+from annotate.runtime import database, outages
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 
@@ -64,6 +64,10 @@ class ProductCommand(BaseCommand):
             raise CommandError(refusal) from refusal
         except OSError as error:
             raise CommandError(f"{error.strerror}: {error.filename}" if error.filename else error) from error
+        except Exception as error:
+            if outage := outages.cause(error):
+                raise CommandError(f"{outage} Run the command again once that is mended.") from error
+            raise
         self.stdout.write(json.dumps(result, cls=DjangoJSONEncoder) if options["json"] else self.describe(result))
         if failure := self.failure(result):
             raise CommandError(failure)

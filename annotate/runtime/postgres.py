@@ -9,10 +9,13 @@ import shutil
 import stat
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+
+import psutil
 
 from annotate.runtime import home
 from mlcore.errors import Refusal
@@ -24,6 +27,8 @@ _SOCKETS = home.HOME / "socket"
 if not re.fullmatch(rf"[\w/.-]{{1,{_LONGEST_SOCKET_FOLDER}}}", str(_SOCKETS), re.ASCII):
     _SOCKETS = Path("/tmp", f"lithotrace-{hashlib.sha256(bytes(home.HOME)).hexdigest()[:16]}")
 _PORT = 5432
+_NO_ANSWER = 2
+_SECONDS_TO_RECOVER = 600
 CONNECTION = {
     "ENGINE": "django.db.backends.postgresql",
     "NAME": "postgres",
@@ -50,22 +55,46 @@ def held() -> Iterator[None]:
                 fcntl.flock(users, fcntl.LOCK_UN)
 
 
+def revive() -> None:
+    """For a process that holds the cluster. Cheap while it runs."""
+    if not _is_running():
+        with home.locked("postgres"):
+            start()
+
+
 def start() -> None:
-    """Create and start the cluster, unless it answers already."""
+    """Create and start the cluster unless it runs, and wait while it recovers from a crash."""
     _make_private(_SOCKETS)
-    if (
-        _run("pg_isready", "--host", _SOCKETS, "--port", str(_PORT), "--username", ROLE, "-d", "postgres").returncode
-        == 0
-    ):
-        return
+    log = CLUSTER / "server.log"
     if not CLUSTER.exists():
         _create()
-    log = CLUSTER / "server.log"
-    # Statements and constraint details can hold patients' codes, so they stay out of the log.
-    options = f"-h '' -k {_SOCKETS} -p {_PORT} -c jit=off -c log_min_error_statement=panic -c log_error_verbosity=terse"
-    started = _run("pg_ctl", "start", "--pgdata", CLUSTER, "--log", log, "--options", options)
-    if started.returncode and _run("pg_ctl", "status", "--pgdata", CLUSTER).returncode:
-        raise Refusal(f"PostgreSQL did not start: {started.stderr.strip().splitlines()[0]}. Its log is {log}.")
+    if _ping() == _NO_ANSWER and not _is_running():
+        # PostgreSQL believes these while any process has the dead one's id, as may happen after a power cut.
+        # Its shared memory still keeps it from starting beside processes that the dead one left.
+        (CLUSTER / "postmaster.pid").unlink(missing_ok=True)
+        (_SOCKETS / f".s.PGSQL.{_PORT}.lock").unlink(missing_ok=True)
+        # Statements and constraint details can hold patients' codes, so they stay out of the log.
+        quiet = "-c log_min_error_statement=panic -c log_error_verbosity=terse"
+        options = f"-h '' -k {_SOCKETS} -p {_PORT} -c jit=off {quiet}"
+        _run("pg_ctl", "start", "--pgdata", CLUSTER, "--log", log, "--options", options)
+    deadline = time.monotonic() + _SECONDS_TO_RECOVER
+    while answer := _ping():
+        if (answer == _NO_ANSWER and not _is_running()) or time.monotonic() > deadline:
+            raise Refusal(f"PostgreSQL did not start. Check that the disk has room, and see its log, {log}.")
+        time.sleep(0.2)
+
+
+def _ping() -> int:
+    """0 once it accepts connections."""
+    return _run("pg_isready", "--host", _SOCKETS, "--port", str(_PORT), "--username", ROLE, "-d", "postgres").returncode
+
+
+def _is_running() -> bool:
+    try:
+        server = psutil.Process(int((CLUSTER / "postmaster.pid").read_text().partition("\n")[0]))
+        return server.status() != psutil.STATUS_ZOMBIE and str(CLUSTER) in server.cmdline()
+    except (FileNotFoundError, ValueError, psutil.Error):
+        return False
 
 
 def _create() -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,16 +15,17 @@ from annotate.runtime.listening import Listener
 
 WEB_THREADS = 16
 SECONDS_TO_STOP = 3
+SECONDS_BETWEEN_STARTS = 3
 _PR_SET_PDEATHSIG = 1
 
 
 class Process:
-    def __init__(self, *arguments: str) -> None:
-        self._command = [sys.executable, "-m", *arguments]
+    def __init__(self, *arguments: str, **variables: str) -> None:
+        self._command, self._environment = [sys.executable, "-m", *arguments], os.environ | variables
         self._start()
 
     def revive(self) -> None:
-        if self._child.poll() is not None:
+        if self._child.poll() is not None and time.monotonic() - self._started_at > SECONDS_BETWEEN_STARTS:
             self.signal(signal.SIGKILL)
             self._start()
 
@@ -40,13 +42,30 @@ class Process:
     def _start(self) -> None:
         # A group, not a session: Linux shares the processor equally between sessions, whatever their niceness.
         self._child = subprocess.Popen(
-            self._command, stdin=subprocess.DEVNULL, process_group=0, preexec_fn=_die_with_parent
+            self._command, stdin=subprocess.DEVNULL, env=self._environment, process_group=0, preexec_fn=_die_with_parent
         )
+        self._started_at = time.monotonic()
 
 
 def _die_with_parent() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def gpus() -> list[str]:
+    """What `CUDA_VISIBLE_DEVICES` may name, found without the seconds that importing torch takes."""
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split()
+    if not shutil.which("nvidia-smi"):
+        return []
+    listed = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
+    return [] if listed.returncode else listed.stdout.split()
+
+
+def _workers() -> list[Process]:
+    """One for each queue, and one more trainer for each further GPU. Torch uses the first that it sees."""
+    further = [Process("workers", Job.Queue.TRAIN, CUDA_VISIBLE_DEVICES=gpu) for gpu in gpus()[1:]]
+    return [*(Process("workers", queue) for queue in Job.Queue.values), *further]
 
 
 @contextmanager
@@ -59,8 +78,7 @@ def started(listener: Listener, *, workers: bool) -> Iterator[list[Process]]:
     if listener.certificate_and_key:
         certificate, key = listener.certificate_and_key
         options += [f"--ssl-certificate={certificate}", f"--ssl-keyfile={key}", "--ssl-protocol-min=tls1.2"]
-    processes = [Process("granian", "annotate.wsgi:application", *options)]
-    processes += [Process("workers", queue) for queue in Job.Queue.values if workers]
+    processes = [Process("granian", "annotate.wsgi:application", *options), *(_workers() if workers else [])]
     try:
         yield processes
     finally:

@@ -51,7 +51,7 @@ class Command(ProductCommand):
             listener.wait_until_open()
             self._announce(listener, as_json=options["json"])
             while True:
-                time.sleep(2)
+                time.sleep(0.5)
                 if settings.PRIVATE_DATABASE:
                     self._keep_database_alive()
                 for process in running:
@@ -66,10 +66,12 @@ class Command(ProductCommand):
 
     def _keep_database_alive(self) -> None:
         try:
-            postgres.start()
+            postgres.revive()
         except Refusal as refusal:
             # After a crash it starts once its old processes have gone, and on a full disk once there is room.
-            self.stderr.write(str(refusal))
+            with suppress(OSError):  # this output may go to that disk
+                self.stderr.write(str(refusal))
+            time.sleep(1)
 
     def _announce(self, listener: listening.Listener, *, as_json: bool) -> None:
         path = invite_first_admin()
