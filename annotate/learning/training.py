@@ -16,8 +16,8 @@ from annotate.jobs.running import Run
 from annotate.learning import journal, policies, scoring, services, turns
 from annotate.learning.models import ModelVersion, Snapshot
 from annotate.learning.scoring.gate import Assessment
-from annotate.learning.shots import loaded
 from annotate.learning.snapshots import Labels
+from annotate.runtime import outages
 from mlcore import recipes
 from mlcore.errors import Refusal
 
@@ -83,22 +83,18 @@ def _candidate(
         notes.keep(finished, model.dump(), given=settings, settings=model.settings, seconds=time.monotonic() - started)
         notes.drop(recipe.name)
     rival = services.live_model(run.job.study_id, recipe.task)
-    if rival is None or _can_load(rival):
+    try:
         assessment = task.assess(model, labels, rival, run.progress, trained)
-    else:
-        verdict = f"It did not go live: {rival} could not be loaded to compare them."
+    except Exception as error:
+        if outages.cause(error):
+            raise
+        if rival is None:
+            raise
+        # A live model whose file is lost, or which an upgrade broke, must not fail every run that could replace it.
+        logger.exception("The comparison with model %s failed.", rival.pk)
+        verdict = f"It did not go live: {rival} could not be run to compare them."
         assessment = replace(task.assess(model, labels, None, run.progress, trained), goes_live=False, verdict=verdict)
     return Candidate(recipe, model, rival, assessment, time.monotonic() - started)
-
-
-def _can_load(version: ModelVersion) -> bool:
-    """A live model whose file is lost or damaged must not fail every run that could replace it."""
-    try:
-        loaded(version)
-    except Exception:
-        logger.exception("Model %s could not be loaded.", version.pk)
-        return False
-    return True
 
 
 def _save(run: Run, candidate: Candidate, snapshot: Snapshot) -> ModelVersion:

@@ -5,6 +5,7 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
 from django.urls import reverse
@@ -163,10 +164,17 @@ def test_cancelling_keeps_no_model_and_no_checkpoint(study, frame, admin, client
     assert "was cancelled" in client.get(reverse("run", args=[study.slug, job.pk])).text
 
 
-def test_a_live_model_whose_file_is_lost_can_still_be_replaced(study, frame, retrain):
-    default_storage.delete(retrain().weights.name)
-    new = retrain()
-    assert (new.live, "could not be loaded" in new.verdict) == (False, True)
+@pytest.mark.parametrize("fault", ["is lost", "loads but cannot predict"])
+def test_a_broken_live_model_does_not_fail_the_run(study, frame, planted, run_jobs, fault):
+    factories.approved(factories.frame(study, patient="v", split="validation"))
+    run_jobs(pk=services.retrain(study=study, by=None, recipe="fast").pk)
+    name = study.models.get().weights.name
+    default_storage.delete(name)
+    if fault != "is lost":
+        default_storage.save(name, ContentFile(b"{}"))
+    run_jobs(pk=services.retrain(study=study, by=None, recipe="fast").pk)
+    new = study.models.first()
+    assert (new.live, "could not be run" in new.verdict) == (False, True)
 
 
 def test_a_run_waits_while_another_process_has_the_device(study, frame, planted, monkeypatch):
