@@ -21,10 +21,11 @@ from annotate.specimens import jobs
 from annotate.specimens.models import Analysis, Look
 from annotate.specimens.work import stones
 from mlcore import masks
-from mlcore.examples import LoadedShot, Sighting
+from mlcore.examples import LoadedShot, Outline, Sighting
 from mlcore.media.base import Times, place_on_show
 from mlcore.media.overlay import Overlay
 from mlcore.media.playback import join_playback, write_playback
+from mlcore.selection.looking import is_spoilt
 
 LOOK_EVERY_MS = 500
 MOST_LOOKS = 2400
@@ -82,7 +83,8 @@ def _looks(analysis: Analysis, times: Times) -> Iterator[Look]:
     size, labels = (recording.height, recording.width), stones.stone_labels(recording.study)
     field = int(blanking_of(recording).mask(recording.width, recording.height).sum())
     for moment, shot in _shots(analysis, times, analysis.segmenter.encoder):
-        outline = loaded(analysis.segmenter).predict(shot)
+        # A segmenter may take a blank picture for one great stone, which as the largest view would then vote.
+        outline = Outline({}, {}) if is_spoilt(shot) else loaded(analysis.segmenter).predict(shot)
         found = {label: counts for label, counts in outline.masks.items() if masks.area(counts, *size)}
         share = min(1, masks.area(stones.stone_in(outline, labels, shot), *size) / field)
         yield Look(analysis=analysis, time_ms=moment, masks=found, stone_share=share)

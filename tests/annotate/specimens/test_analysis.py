@@ -22,7 +22,7 @@ NAME = (0, 90, 40, 120)
 
 @pytest.fixture
 def recording(study, tmp_path, settings):
-    """Three seconds, with a stone in view for the second of them."""
+    """Three seconds, with a stone in view for the second of them. The last half second is a blank, colourful blur."""
     settings.MEDIA_ROOT = tmp_path / "stored"
     wall = np.random.default_rng(0).integers(70, 130, (30, 40), np.uint8).repeat(4, 0).repeat(4, 1)
     with av.open(tmp_path / "film.mp4", "w") as container:
@@ -33,6 +33,8 @@ def recording(study, tmp_path, settings):
             picture[90:, :40] = 255
             if 10 <= number < 20:
                 picture[50:90, 80:120] = COLOURS["uric acid"]
+            if number >= 25:
+                picture[:] = COLOURS["whewellite"]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())
     procedure = get_procedure(patient=get_patient(study=study, code="filmed", split="test"))
@@ -89,8 +91,8 @@ def test_a_timeline_a_vote_and_a_blanked_overlay(
         assert not container.streams.audio
         frames = np.array([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)], int)
     assert frames[:, 95:, :35].max() < 40
-    just_outside = np.ptp(frames[:, 60:80, 79], axis=2).mean(1)
-    assert (just_outside > 40).tolist() == [False] * 10 + [True] * 10 + [False] * 10
+    just_outside = np.ptp(frames[:25, 60:80, 79], axis=2).mean(1)
+    assert (just_outside > 40).tolist() == [False] * 10 + [True] * 10 + [False] * 5
 
 
 @pytest.mark.parametrize("when", ["afterwards", "while drawing"])
