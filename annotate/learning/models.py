@@ -41,12 +41,15 @@ class ModelVersionQuerySet(models.QuerySet["ModelVersion"]):
     def with_staleness(self) -> "ModelVersionQuerySet":
         """Set `stale` where scores were voided, and on classifiers whose lab results or class rule have changed.
 
-        It is derived and not stored, so that a correction made during the training is not missed.
+        It is derived and not stored, so that a correction made during the training is not missed. Also set
+        `is_superseded` on a model that was live before a newer one.
         """
         is_current = Exists(LabResult.objects.current().filter(pk=OuterRef("result")))
         corrected = Exists(SnapshotSpecimen.objects.filter(~is_current, snapshot=OuterRef("snapshot")))
         same_rule = Q(snapshot__class_grouping=F("study__class_grouping"), then=F("now"))
-        return self.alias(
+        newer = ModelVersion.objects.filter(study=OuterRef("study"), task=OuterRef("task"), pk__gt=OuterRef("pk"))
+        listed = self.annotate(is_superseded=Q(has_been_live=True) & Exists(newer.filter(live=True)))
+        return listed.alias(
             then=Coalesce("snapshot__class_threshold", Value(0)), now=Coalesce("study__class_threshold", Value(0))
         ).annotate(stale=Q(scores_voided=True) | Q(task=recipes.COMPOSITION) & (Q(corrected) | ~same_rule))
 

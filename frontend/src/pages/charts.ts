@@ -45,6 +45,11 @@ function datasets({ name, points, colour, dashed }: Series, place: number, isLin
     backgroundColor: `${ink}22`,
     fill: side === "high" && "-1",
   });
+  if (bounded.length === 1) {
+    // A band needs two points, so a lone one gets a bar.
+    const bar = [...edge("low").data, ...edge("high").data];
+    return [main, { ...edge("low"), data: bar, borderWidth: 8, borderColor: `${ink}33` }];
+  }
   return bounded.length ? [main, edge("low"), edge("high")] : [main];
 }
 

@@ -33,6 +33,14 @@ def test_pages_show_scores(study, version, reviewer, client):
     assert "Unscored. A score needs 3 validation patients" in page
 
 
+def test_a_runs_page_shows_no_test_score_to_choose_settings_by(study, version, admin, client, retrain):
+    for patient in "abc":
+        factories.approved(factories.frame(study, patient=patient, split="validation"))
+    client.force_login(admin)
+    pages = [client.get(each.run.get_absolute_url()).text for each in (version, retrain())]
+    assert [("test patients" in page, "Dice on 3 validation" in page) for page in pages] == [(0, 0), (0, 1)]
+
+
 def test_with_nothing_to_compare_on_only_an_admin_replaces_the_live_model(study, admin, client, retrain):
     factories.approved(factories.frame(study))
     first, second = retrain(), retrain()

@@ -59,6 +59,8 @@ def test_any_model_is_compared_with_the_one_that_is_live_now(study, validation, 
     assert all(text in client.get(worse.get_absolute_url()).text for text in ("Worse", "Promote"))
     services.make_live(version=worse, by=admin)
     assert all(text in client.get(first.get_absolute_url()).text for text in ("Better", "Roll back"))
+    services.make_live(version=first, by=admin)
+    assert "Promote" in client.get(worse.get_absolute_url()).text
 
 
 def test_validation_frames_that_show_nothing_cannot_unseat_a_scored_model(study, planted, retrain):
