@@ -150,6 +150,10 @@ DEFAULTS = ("fast", "tuned-clicks", "dino-colour")
 RADIOGRAPH_DEFAULTS = ("stone-finder", "tuned-clicks")
 
 
+def suited(*, radiographs: bool) -> list[Recipe]:
+    return [each for each in RECIPES.values() if each.suits(radiographs=radiographs)]
+
+
 def recipe(name: str) -> Recipe:
     if name not in RECIPES:
         raise Refusal(f"There is no recipe named {name!r}. Choose from {', '.join(RECIPES)}.")

@@ -1,5 +1,6 @@
 """The live models on files that are not imported."""
 
+import json
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from mlcore import masks, recipes
 from mlcore.errors import Refusal
 from mlcore.examples import LoadedShot, Sighting
 from mlcore.media.intake import survey
+from mlcore.media.kinds import admit
 from mlcore.media.opening import looks_like_media, open_media
 from mlcore.tables import write_csv
 
@@ -93,11 +95,12 @@ class _Predictor:
         self._encoder, self._folder = segmenter.encoder, folder
         self._classifier_encoder = (classifier or segmenter).encoder
         self._segmenter, self._classifier = loaded(segmenter), classifier and loaded(classifier)
-        self._labels = list(study.labels.all())
+        self._labels, self._is_radiograph = list(study.labels.all()), study.is_radiograph
         self._stone_labels = {label.pk for label in self._labels if label.is_stone}
         self._owners: dict[str, tuple[str, int | None]] = {}
         areas = [f"{label.name}_area" for label in self._labels]
         self.header = ["file", "composition", "confidence", *areas, "mask", "time_ms"]
+        self.header += ["candidates"] if self._is_radiograph else []
 
     def reserve(self, files: dict[str, Path]) -> None:
         """The first file with a stem keeps it, so that a renamed mask never takes another file's name."""
@@ -109,11 +112,12 @@ class _Predictor:
         rows: list[Row] = []
         largest: list[tuple[int, Sighting]] = []
         with open_media(path) as media:
+            admit(media, radiograph=self._is_radiograph)
             found = survey(media)
             size, crop = (media.height, media.width), found.blanking.crop(media.width, media.height)
             for time, picture in media.pictures(found.chosen):
-                shot = LoadedShot(found.blanking.apply(picture), crop, self._encoder)
-                outline = self._segmenter.predict(shot).masks
+                shot = LoadedShot(found.blanking.apply(picture), crop, self._encoder, media.film(time), media.spacing)
+                outline = (answer := self._segmenter.predict(shot)).masks
                 stone = masks.union([outline[label] for label in self._stone_labels & outline.keys()], *size)
                 seen = [(area, Sighting(shot, stone))] if (area := masks.area(stone, *size)) else []
                 if media.moving:
@@ -122,6 +126,7 @@ class _Predictor:
                 areas = [masks.area(outline[each.pk], *size) if each.pk in outline else None for each in self._labels]
                 written = self._write(name, moment, outline, size)
                 rows.append([name, *self._call([] if media.moving else seen), *areas, written, moment])
+                rows[-1] += [json.dumps(answer.candidates)] if self._is_radiograph else []
         if not rows:
             raise Refusal("No frame is sharp and well exposed enough to use.")
         if largest:

@@ -5,6 +5,7 @@ from django import forms
 
 from annotate.learning import policies, services
 from annotate.learning.models import ModelVersion
+from annotate.studies.models import Study
 from mlcore import recipes
 from mlcore.errors import Refusal
 from mlcore.settings import Setting
@@ -39,23 +40,24 @@ class SettingField(forms.CharField):
             raise forms.ValidationError(str(refusal)) from refusal
 
 
-def _recipes_by_task() -> Iterator[tuple[str, list[tuple[str, str]]]]:
+def _recipes_by_task(study: Study) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    suited = recipes.suited(radiographs=study.is_radiograph)
     for task in ModelVersion.Task:
-        listed = [(name, f"{name}: {each.title}") for name, each in recipes.RECIPES.items() if each.task == task]
-        yield f"{task.label}s", listed
+        if listed := [(each.name, f"{each.name}: {each.title}") for each in suited if each.task == task]:
+            yield f"{task.label}s", listed
 
 
 class RunForm(forms.Form):
     """The same for every recipe, but for a field for each setting that the recipe declares."""
 
-    recipe = forms.ChoiceField(choices=_recipes_by_task)
     folds = forms.IntegerField(initial=services.USUAL_FOLDS, min_value=2, max_value=services.MOST_FOLDS, required=False)
     trials = forms.IntegerField(initial=12, min_value=2, max_value=services.MOST_TRIALS, required=False)
     seed = forms.IntegerField(initial=0, min_value=0, max_value=services.HIGHEST_SEED)
     as_default = forms.BooleanField(label="Use this recipe and these settings for later retrains", required=False)
 
-    def __init__(self, recipe: recipes.Recipe, data: Any, settings: dict[str, Any]) -> None:
+    def __init__(self, recipe: recipes.Recipe, data: Any, settings: dict[str, Any], study: Study) -> None:
         super().__init__(data, initial={"recipe": recipe.name} | {_SETTING + name: settings[name] for name in settings})
+        self.fields["recipe"] = forms.ChoiceField(choices=list(_recipes_by_task(study)))
         aims = {"train": "Train a model"}
         if recipe.can_be_folded:
             aims["cross-validate"] = "Cross-validate on the training patients, and keep no model"

@@ -105,10 +105,15 @@ class ModelVersion(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("model", args=[self.study.slug, self.pk])
 
+    @property
+    def judged_as(self) -> str:
+        """The name of its modules in `scoring` and `results`."""
+        return recipes.recipe(self.recipe).judged_as
+
     def main_scores(self, split: str) -> list[dict[str, Any]]:
         """Estimates such as each label's Dice, with a title and a baseline. Empty with too few patients."""
         scores = self.scores[split]
-        return [row | {"split": split} for row in results.of(self.task).headlines(scores)] if scores else []
+        return [row | {"split": split} for row in results.of(self.judged_as).headlines(scores)] if scores else []
 
     @property
     def validation_scores(self) -> list[dict[str, Any]]:

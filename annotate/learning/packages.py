@@ -23,11 +23,16 @@ from mlcore import recipes
 from mlcore.errors import Refusal
 
 CONVERT = JobKind("Convert to ONNX", "annotate.learning.packages.convert", Job.Queue.TRAIN, 1, joins_running=True)
+_INNER = ("bone_segmenter", "masked_labels")
+"""Settings that only the model itself can read."""
 
 
 def has_onnx(version: ModelVersion) -> bool:
-    """A classifier is not one network: it cuts out the stone, and pools over a specimen's frames."""
-    return version.task != recipes.COMPOSITION
+    """A classifier is not one network: it cuts out the stone, and pools over a specimen's frames.
+
+    Nor is the KUB paper's method, which masks bones and cuts out patches.
+    """
+    return version.task != recipes.COMPOSITION and version.recipe != "kub-resnet50"
 
 
 def request_package(*, version: ModelVersion, by: User | None) -> Job:
@@ -48,7 +53,8 @@ def open_package(*, version: ModelVersion, by: User | None) -> "IO[bytes] | File
         return version.package.open("rb")
     with version.weights.open("rb") as weights:
         stored = {"model.safetensors": weights.read(), "settings.json": json.dumps(version.settings, indent=2)}
-    usage = render_to_string("learning/classifier_usage.md", {"version": version}).strip()
+    kind = "classifier" if version.task == recipes.COMPOSITION else version.judged_as
+    usage = render_to_string(f"learning/{kind}_usage.md", {"version": version}).strip()
     return _zipped(stored | {"README.md": card(version, usage)})
 
 
@@ -102,8 +108,8 @@ def label_names(version: ModelVersion, key: str = "labels") -> list[str]:
 
 
 def readable_settings(version: ModelVersion) -> list[tuple[str, str]]:
-    named = {key: label_names(version, key) for key in ("labels", "used_for") if key in version.settings}
-    return readable(version.settings | named)
+    named = {key: label_names(version, key) for key in ("labels", "used_for", "bone_labels") if key in version.settings}
+    return readable({name: value for name, value in (version.settings | named).items() if name not in _INNER})
 
 
 def readable(settings: dict[str, Any]) -> list[tuple[str, str]]:

@@ -26,7 +26,8 @@ def policy_of(study: Study) -> TrainingPolicy:
 def default_recipes(study: Study) -> dict[str, dict[str, Any]]:
     """Each task's recipe, with the settings that were chosen for it."""
     chosen = policy_of(study).recipes
-    return dict(chosen.get(recipes.recipe(name).task, (name, {})) for name in recipes.DEFAULTS)
+    usual = recipes.RADIOGRAPH_DEFAULTS if study.is_radiograph else recipes.DEFAULTS
+    return dict(chosen.get(recipes.recipe(name).task, (name, {})) for name in usual)
 
 
 def use_by_default(*, study: Study, recipe: str, settings: dict[str, Any], by: User | None) -> None:

@@ -62,7 +62,7 @@ def effort(study: Study) -> Rows:
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
-def accuracy_chart(rows: Rows, task: str) -> Chart:
+def accuracy_chart(rows: Rows, task: str, study: Study) -> Chart:
     rows = [row for row in rows if row["task"] == task]
     # Of several models with the same labels, the last.
     by_title: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
@@ -77,7 +77,8 @@ def accuracy_chart(rows: Rows, task: str) -> Chart:
                 if each["value"] is not None:
                     baselines[each["title"]].append(Point(spent, each["value"]))
         series += [Series(name, points, dashed=True) for name, points in baselines.items()]
-    measure = services.MEASURES[task].capitalize()
+    finds_stones = study.is_radiograph and task == recipes.SEGMENTATION
+    measure = "Score" if finds_stones else services.MEASURES[task].capitalize()
     title = f"{ModelVersion.Task(task).label}, on {rows[0]['split']} patients" if rows else ""
     return Chart(title, SPENT, measure, series, y_range=(0, None) if task == recipes.CLICKS else (None, 1))
 

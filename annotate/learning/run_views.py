@@ -47,7 +47,7 @@ def new_run(request: HttpRequest, slug: str) -> HttpResponse:
     defaults = policies.default_recipes(study)
     if (name := (request.POST or request.GET).get("recipe") or next(iter(defaults))) not in recipes.RECIPES:
         raise Http404
-    form = RunForm(recipes.recipe(name), request.POST or None, defaults.get(name, {}))
+    form = RunForm(recipes.recipe(name), request.POST or None, defaults.get(name, {}), study)
     if form.is_valid():
         with refusals_on(form):
             return redirect("run", slug, services.retrain(study=study, by=visitor(request), **form.request()).pk)
@@ -65,7 +65,7 @@ def run(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         "run": shown,
         "job": shown.job,
         "settings": packages.readable(asked["settings"]),
-        "measure": asked["folds"] and services.MEASURES[recipes.recipe(asked["recipe"]).task],
+        "measure": asked["folds"] and services.MEASURES[recipes.recipe(asked["recipe"]).judged_as],
         "varied": varied,
         "trials": [
             {**trial, "values": [trial["settings"][each.name] for each in varied], "is_best": trial is shown.best_trial}

@@ -24,7 +24,12 @@ CROSS_VALIDATE = replace(
     RETRAIN, title="Cross-validate", handler="annotate.learning.trials.cross_validate", priority=-1
 )
 SEARCH = replace(CROSS_VALIDATE, title="Search", handler="annotate.learning.trials.search")
-MEASURES = {recipes.SEGMENTATION: "Dice", recipes.COMPOSITION: "accuracy", recipes.CLICKS: "clicks"}
+MEASURES = {
+    recipes.SEGMENTATION: "Dice",
+    recipes.FINDING: "sensitivity",
+    recipes.COMPOSITION: "accuracy",
+    recipes.CLICKS: "clicks",
+}
 USUAL_FOLDS, MOST_FOLDS, MOST_TRIALS, HIGHEST_SEED = 3, 10, 200, 2**31 - 1
 NEXT_ROUND = JobKind("Choose the next round", "annotate.rounds.choosing.next_round", Job.Queue.TRAIN, priority=2)
 COMPARE = JobKind("Compare tracings with the model", "annotate.learning.predictions.compare", Job.Queue.TRAIN, 1)
@@ -53,7 +58,9 @@ def retrain(
     if not 0 <= seed <= HIGHEST_SEED:
         raise Refusal(f"The seed must be from 0 to {HIGHEST_SEED}.")
     if recipe:
-        asked = recipes.recipe(recipe)
+        if not (asked := recipes.recipe(recipe)).suits(radiographs=study.is_radiograph):
+            suited = ", ".join(each.name for each in recipes.suited(radiographs=study.is_radiograph))
+            raise Refusal(f"The recipe {recipe} is not for {study.modality} studies. Choose from {suited}.")
         given = {name: value for name, value in chosen(asked.settings, settings).items() if name in (settings or {})}
         kind = _kind(asked, given, folds, trials, as_default)
     elif settings or folds or trials or as_default:

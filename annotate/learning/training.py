@@ -73,7 +73,7 @@ def train(notes: journal.Journal, labels: Labels, plan: dict[str, dict[str, Any]
 def _candidate(
     notes: journal.Journal, recipe: recipes.Recipe, settings: dict[str, Any], labels: Labels, trained: scoring.Trained
 ) -> Candidate:
-    run, task, name = notes.run, scoring.of(recipe.task), ModelVersion.Task(recipe.task).label.lower()
+    run, task, name = notes.run, scoring.of(recipe.judged_as), ModelVersion.Task(recipe.task).label.lower()
     finished, started = f"{recipe.name}, finished", time.monotonic()
     details = notes.row.checkpoints.get(finished)
     if details and details["given"] == settings and (data := notes.kept(finished)):

@@ -53,7 +53,7 @@ def model(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         "has_onnx": packages.has_onnx(version),
         "conversion": packages.last_conversion(version) if study.can_administer else None,
         "loss": run_views.loss_chart("Training loss", [curve for curve in curves if curve[0] == version.recipe]),
-        **results.of(version.task).context(version),
+        **results.of(version.judged_as).context(version),
     }
     return render(request, "learning/model.html", context)
 
@@ -82,7 +82,7 @@ def convert(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 def progress_page(request: HttpRequest, slug: str) -> HttpResponse:
     study = study_for(request, slug, Role.REVIEWER)
     accuracy, effort = progress.accuracy(study), progress.effort(study)
-    charts = [progress.accuracy_chart(accuracy, task) for task in ModelVersion.Task]
+    charts = [progress.accuracy_chart(accuracy, task, study) for task in ModelVersion.Task]
     context = {
         "study": study,
         "accuracy": [chart for chart in charts if not chart.is_empty],

@@ -4,9 +4,8 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from annotate.cases.models import Patient
 from annotate.jobs.running import Run
-from annotate.learning import snapshots, turns
+from annotate.learning import scoring, snapshots, turns
 from annotate.learning.services import live_model
 from annotate.learning.shots import loaded
 from annotate.rounds import services
@@ -35,11 +34,11 @@ def out_of_fold(run: Run) -> dict[str, Any]:
     study, message = run.job.study, "Training without these patients"
     left_out = set(services.training_patients(study)[run.job.arguments["fold"] :: services.FOLDS])
     run.progress(0, 0, message)
-    examples = [each for each in snapshots.take(study).frames[Patient.Split.TRAIN] if each.patient not in left_out]
+    recipe = recipes.recipe("stone-finder" if study.is_radiograph else "fast")
+    everyone = scoring.of(recipe.judged_as).examples(snapshots.take(study), {})
+    examples = [each for each in everyone if each.patient not in left_out]
     with turns.turn(run):
-        model = recipes.recipe("fast").trainer.train(
-            examples, seed=0, progress=lambda done, total: run.progress(done, total, message)
-        )
+        model = recipe.trainer.train(examples, seed=0, progress=lambda done, total: run.progress(done, total, message))
     theirs = services.checkable(study).filter(frame__patient__in=left_out)
     due = theirs.order_by(F("head__label_check__checked_at").asc(nulls_first=True), "pk")
     return _check(run, model, study.encoder, FOLD_JUDGE, due[:MOST_IN_A_FOLD])

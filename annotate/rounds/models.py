@@ -18,7 +18,9 @@ class Outlook(models.Model):
     masks = models.JSONField()
     """Counts by label id."""
     overlay = models.BinaryField()
-    """A PNG of each place's entropy, which stretches over the frame's crop."""
+    """A PNG of each place's entropy, or a radiograph's heat map, which stretches over the frame's crop."""
+    candidates = models.JSONField(default=list)
+    """On a radiograph: each possible stone's box and confidence."""
 
 
 class Check(models.Model):

@@ -68,12 +68,13 @@ def of(run: Run, live: ModelVersion, frames: Sequence[Frame], strategy: selectio
             look=looking.look(shot, survey, names, call)._asdict(),
             masks={str(label): counts for label, counts in survey.outline.masks.items()},
             overlay=_overlay(survey.map),
+            candidates=survey.outline.candidates,
         )
     Outlook.objects.bulk_create(
         [found[frame.pk] for frame in missing],
         update_conflicts=True,
         unique_fields=["frame"],
-        update_fields=["model", "classifier", "passes", "pixel_hash", "look", "masks", "overlay"],
+        update_fields=["model", "classifier", "passes", "pixel_hash", "look", "masks", "overlay", "candidates"],
     )
     return {frame: found[frame.pk] for frame in frames}
 

@@ -1,13 +1,15 @@
 """What pages and the API ask of rounds and disputes. The work itself runs in jobs, which load torch."""
 
+from base64 import b64encode
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
-from annotate.cases.models import Patient
+from annotate.cases.models import Frame, Patient
 from annotate.jobs.models import Job
 from annotate.jobs.services import JobKind, enqueue
 from annotate.learning.models import ModelVersion, SnapshotFrame
@@ -41,6 +43,13 @@ def overlays() -> QuerySet[Outlook]:
         pixel_hash=F("frame__pixel_hash"),
         frame__recording__confirmed_at__isnull=False,
     )
+
+
+def findings(frame: Frame) -> dict[str, Any] | None:
+    """The heat map and the candidates behind a radiograph's pre-fill, for its tracer."""
+    if not (outlook := overlays().filter(frame=frame).only("overlay", "candidates").first()):
+        return None
+    return {"heat": f"data:image/png;base64,{b64encode(outlook.overlay).decode()}", "candidates": outlook.candidates}
 
 
 def shown(picks: QuerySet[Assignment]) -> QuerySet[Assignment]:

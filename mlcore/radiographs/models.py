@@ -59,7 +59,7 @@ class FilmModel(ABC):
                 settings={"steps": values["bone_steps"]},
                 monitor=_Part(monitor, checkpoints, "bones"),
             )
-            values["bone_segmenter"] = bones.settings
+            values |= {"bone_segmenter": bones.settings, "bone_labels": bones.settings["labels"]}
         model, before = cls(values, bones), bool(bones)
         model.learn(
             [each for each in examples if any(each.roles.get(label) == STONE for label in each.masks)],

@@ -1,5 +1,7 @@
 """A small U-Net that reads a grey film of any size."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -21,7 +23,7 @@ class Network(nn.Module):
 
     def __init__(self, labels: int) -> None:
         super().__init__()
-        pairs = list(zip(_WIDTHS, _WIDTHS[1:], strict=False))
+        pairs = list(pairwise(_WIDTHS))
         self.stem = _block(2 * STRIDE**2, _WIDTHS[0])
         self.downs = nn.ModuleList(nn.Sequential(_block(fine, wide, 3, 2), _block(wide, wide)) for fine, wide in pairs)
         self.narrowers = nn.ModuleList(_block(wide, fine, 1) for fine, wide in pairs)

@@ -15,7 +15,7 @@ from tabulate import tabulate
 from annotate.runtime.command import ProductCommand, Result
 from mlcore.errors import Refusal
 
-NAMES = ["sam", "clicks", "editor", "propagate", "intake", "composition", "segment", "selection"]
+NAMES = ["sam", "clicks", "editor", "propagate", "intake", "composition", "segment", "selection", "radiographs"]
 
 
 class Command(ProductCommand):

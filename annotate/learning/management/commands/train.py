@@ -50,7 +50,7 @@ class Command(ProductCommand):
             "trials": run.trials,
             "best_trial": run.best_trial,
             "baselines": run.baselines,
-            "measure": services.MEASURES[recipes.recipe(choices["recipe"]).task] if run.trials else None,
+            "measure": services.MEASURES[recipes.recipe(choices["recipe"]).judged_as] if run.trials else None,
         }
 
     def describe(self, result: Result) -> str:
