@@ -48,7 +48,7 @@ class ModelVersionQuerySet(models.QuerySet["ModelVersion"]):
         corrected = Exists(SnapshotSpecimen.objects.filter(~is_current, snapshot=OuterRef("snapshot")))
         same_rule = Q(snapshot__class_grouping=F("study__class_grouping"), then=F("now"))
         newer = ModelVersion.objects.filter(study=OuterRef("study"), task=OuterRef("task"), pk__gt=OuterRef("pk"))
-        listed = self.annotate(is_superseded=Q(has_been_live=True) & Exists(newer.filter(live=True)))
+        listed = self.annotate(is_superseded=Q(Exists(newer.filter(live=True)), has_been_live=True))
         return listed.alias(
             then=Coalesce("snapshot__class_threshold", Value(0)), now=Coalesce("study__class_threshold", Value(0))
         ).annotate(stale=Q(scores_voided=True) | Q(task=recipes.COMPOSITION) & (Q(corrected) | ~same_rule))

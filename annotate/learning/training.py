@@ -86,9 +86,7 @@ def _candidate(
     try:
         assessment = task.assess(model, labels, rival, run.progress, trained)
     except Exception as error:
-        if outages.cause(error):
-            raise
-        if rival is None:
+        if rival is None or outages.cause(error):
             raise
         # A live model whose file is lost, or which an upgrade broke, must not fail every run that could replace it.
         logger.exception("The comparison with model %s failed.", rival.pk)

@@ -5,7 +5,7 @@ from typing import ClassVar
 import pgtrigger
 from django.conf import settings
 from django.db import models
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from annotate.cases.models import Frame, Patient, Recording, Specimen
 from annotate.learning.models import ModelVersion, SnapshotFrame, SnapshotSpecimen
@@ -71,7 +71,7 @@ class SpecimenPredictionQuerySet(models.QuerySet["SpecimenPrediction"]):
             snapshot__created_at__lt=OuterRef("created_at"),
         )
         by_classifier = classifier_saw(OuterRef("model__snapshot"), patient) | Exists(chose_it)
-        return self.annotate(seen=by_classifier | by_segmenter)
+        return self.annotate(seen=Q(by_classifier) | Q(by_segmenter))
 
 
 class SpecimenPrediction(models.Model):
