@@ -20,7 +20,7 @@ from mlcore.media import encoding
 
 
 def study(**settings):
-    made = create_study(name=f"Study {uuid4().hex[:8]}")
+    made = create_study(name=f"Study {uuid4().hex[:8]}", modality=settings.get("modality", "endoscopy"))
     for name, value in settings.items():
         setattr(made, name, value)
     made.save()
@@ -49,6 +49,7 @@ def frame(study, picture=None, *, patient="p1", split="train", confirmed=True):
         height=height,
         original=ContentFile(file.getvalue(), f"originals/{uuid4().hex}"),
         source_name="secret-name.png",
+        radiograph=study.is_radiograph,
         file_hash=uuid4().hex,
         confirmed_at=timezone.now() if confirmed else None,
     )

@@ -26,10 +26,12 @@ def original(recording: Recording) -> Iterator[Media]:
                 with default_storage.open(str(stored)) as source, Path(folder, name).open("wb") as target:
                     shutil.copyfileobj(source, target)
             with open_media(Path(folder, "volume.hdr")) as media:
+                media.radiograph = recording.radiograph
                 yield media
     else:
         stored_file: Any = default_storage.open(str(recording.original))
         with stored_file, open_media(stored_file.file, _timeline(recording) if recording.moving else None) as media:
+            media.radiograph = recording.radiograph
             yield media
 
 

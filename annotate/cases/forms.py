@@ -33,5 +33,5 @@ class BlankingForm(forms.Form):
     reach = forms.ChoiceField(
         label="Apply to",
         choices=list(REACHES.items()),
-        help_text="Other files gain these boxes. They take this field too if you changed it.",
+        help_text="Other files gain these boxes, and the scope's field too if you changed it.",
     )

@@ -39,6 +39,7 @@ class Patient(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint("study", Lower("code"), name="one_patient_per_code")]
+        indexes = [models.Index(fields=["study", "code"])]
 
     def __str__(self) -> str:
         return self.code
@@ -227,6 +228,7 @@ class Frame(models.Model):
             models.Index(fields=["study", "status", "id"]),
             models.Index(fields=["study", "lot"], name="frames_to_draw", condition=models.Q(status="new")),
             models.Index(fields=["study", "lot"], name="frames_to_embed", condition=models.Q(vector=None)),
+            models.Index(fields=["patient", "id"], name="approved_frames", condition=models.Q(status="approved")),
         ]
         triggers = tallied(Measure("frames", "status"))
 

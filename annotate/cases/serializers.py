@@ -66,7 +66,7 @@ class RecordingSerializer(ByRole):
         model = Recording
         fields = [
             *("id", "patient", "procedure", "specimen", "moving", "width", "height", "duration_ms", "radiograph"),
-            *("spacing", "low_resolution", "outline", "boxes", "confirmed_at"),
+            *("spacing", "magnified", "low_resolution", "outline", "boxes", "confirmed_at"),
             *("source_name", "tags", "batch", "recorder", "outdated", "found_outline"),
         ]
 

@@ -25,7 +25,7 @@ from annotate.cases.models import Frame
 from annotate.cases.serializers import MomentSerializer
 from annotate.studies.access import fetch, visitor
 from annotate.studies.models import Role
-from mlcore.media import encoding
+from mlcore.media import encoding, film
 
 # Addresses change with the pixels, so the only reason to ask again is that access may have ended.
 _KEPT_A_WHILE = {"Cache-Control": "private, max-age=3600"}
@@ -57,6 +57,21 @@ def thumbnail(request: Request, pk: int) -> HttpResponseBase:
     return _frame_file(request, pk, "thumbnail", "image/jpeg")
 
 
+@file_view("image/png")
+def levels(request: Request, pk: int) -> HttpResponseBase:
+    """A radiograph's blanked pixels in 16 bits, if it has more than 8. The text "Window" holds black and white."""
+    return _frame_file(request, pk, "levels", "image/png")
+
+
+@file_view("image/png")
+def equalised(request: Request, pk: int) -> HttpResponseBase:
+    """A radiograph's blanked pixels after CLAHE over their full depth."""
+    frame = _visible_frame(request, pk, "picture", "levels", recording__radiograph=True)
+    with _opened(str(frame.levels or frame.picture)) as file:
+        shown = film.equalised(film.Film.from_png(file).levels)
+    return HttpResponse(encoding.png(shown, grey=True), "image/png", headers=_KEPT_A_WHILE)
+
+
 @file_view("video/mp4")
 def playback(request: Request, pk: int) -> HttpResponseBase:
     """The blanked, silent copy of a video. Range requests work."""
@@ -86,17 +101,24 @@ def unblanked(request: Request, pk: int) -> HttpResponseBase:
     moment.is_valid(raise_exception=True)
     audit.record("viewed original", recording, by=visitor(request), study_id=recording.study_id)
     with footage.original(recording) as media:
-        content = encoding.jpeg(media.picture(moment.validated_data["time_ms"]), _PREVIEW_SIDE)
+        time_ms = moment.validated_data["time_ms"]
+        # The window may hide text, which a tracer could bring out.
+        deep = media.film(time_ms) if recording.radiograph else None
+        content = encoding.jpeg(film.equalised(deep.levels) if deep else media.picture(time_ms), _PREVIEW_SIDE)
     return HttpResponse(content, "image/jpeg", headers=_NEVER_KEPT)
 
 
 def _frame_file(request: Request, pk: int, field: str, content_type: str) -> HttpResponse:
-    frames = Frame.objects.only(field).annotate(confirmed_at=F("recording__confirmed_at"))
-    frame: Any = fetch(request, frames, Role.TRACER, pk=pk)
+    with _opened(str(getattr(_visible_frame(request, pk, field), field))) as file:
+        return HttpResponse(file.read(), content_type, headers=_KEPT_A_WHILE)
+
+
+def _visible_frame(request: Request, pk: int, *fields: str, **conditions: object) -> Any:
+    frames = Frame.objects.only(*fields).annotate(confirmed_at=F("recording__confirmed_at"))
+    frame: Any = fetch(request, frames, Role.TRACER, pk=pk, **conditions)
     if frame.role < Role.ADMIN and not frame.confirmed_at:
         raise Http404
-    with _opened(str(getattr(frame, field))) as file:
-        return HttpResponse(file.read(), content_type, headers=_KEPT_A_WHILE)
+    return frame
 
 
 def in_ranges(request: Request, name: str, content_type: str, headers: dict[str, str]) -> HttpResponseBase:

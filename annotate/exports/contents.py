@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from annotate.cases.models import Frame, Patient
 from annotate.exports.cases import FRAME_COLUMNS, SPECIMEN_COLUMNS, Cases
+from annotate.papillae.exporting import Papillae
 from annotate.studies.models import Study
 from annotate.tracing.models import Revision, Shape
 from mlcore.errors import Refusal
@@ -32,6 +33,9 @@ _COLUMNS = (
     "traced_labels",
     "unknown_labels",
 )
+_SPACING_COLUMNS = ("spacing_x_mm", "spacing_y_mm", "spacing_at")
+_EIGHT_BIT_FORMATS = {"cvat", "yolo"}
+_DEPTH = "This format's tools expect 8 bits, so a film shows only its own window. PNG masks and COCO keep every level."
 _SPECIMENS = "A frame's stones belong to different specimens, so frames.csv gives it no specimen or composition."
 
 
@@ -41,6 +45,7 @@ class Contents:
         # Later work could name a label or a patient that is not among those read here.
         self._tracings = study.tracings.ground_truth().filter(head__created_at__lte=timezone.now())
         self._cases = Cases(study, source_names=source_names)
+        self._papillae = Papillae(study, self._cases)
         labels = list(study.labels.all())
         self._labels = {label.pk: Label(label.index, label.name, label.colour, label.order) for label in labels}
         self._stones = {label.pk for label in labels if label.is_stone}
@@ -55,6 +60,7 @@ class Contents:
             raise Refusal("There is nothing to export: no tracing is approved on a recording with confirmed blanking.")
         writer, labels = WRITERS[self._format], list(self._labels.values())
         columns = (*_COLUMNS, "source_name") if self._source_names else _COLUMNS
+        columns += _SPACING_COLUMNS if self._study.is_radiograph else self._papillae.columns
         if writer.WITH_PICTURES:
             (folder / "images").mkdir()
 
@@ -63,7 +69,10 @@ class Contents:
                 progress(done, len(ids), "Writing frames")
                 traced, cells = self._describe(frame, head, shapes)
                 if writer.WITH_PICTURES:
-                    with frame.picture.open("rb") as stored, (folder / "images" / traced.file).open("wb") as copy:
+                    is_cut_down = bool(frame.levels) and self._format in _EIGHT_BIT_FORMATS
+                    self._losses += Losses({_DEPTH: is_cut_down})
+                    pixels = frame.picture if is_cut_down else frame.levels or frame.picture
+                    with pixels.open("rb") as stored, (folder / "images" / traced.file).open("wb") as copy:
                         shutil.copyfileobj(stored, copy)
                 write_csv(table, _cells(cells, columns), [])  # a header is a row like any other
                 yield traced
@@ -75,6 +84,7 @@ class Contents:
             write_csv(table, Label._fields, labels)
         with _table(folder / "lab_results.csv") as table:
             write_csv(table, SPECIMEN_COLUMNS, (_cells(row, SPECIMEN_COLUMNS) for row in self._cases.lab_results()))
+        self._papillae.write(folder)
         summary = self._summary()
         (folder / "datasheet.md").write_text(self._datasheet(summary), "utf-8")
         return summary
@@ -110,7 +120,12 @@ class Contents:
             "traced_labels": join_names(label.name for label in self._labels.values() if label not in unknown),
             "unknown_labels": join_names(label.name for label in unknown),
             "source_name": frame.recording.source_name,
+            **self._papillae.cells.get(frame.pk, {}),
         }
+        if spacing := frame.recording.spacing:
+            cells |= zip(
+                _SPACING_COLUMNS, (*spacing, "detector" if frame.recording.magnified else "patient"), strict=True
+            )
         self.pixel_hashes[frame.pk] = frame.pixel_hash
         self._patients[split].add(frame.patient_id)
         self._losses += Losses({_SPECIMENS: len(specimens) > 1})
@@ -141,6 +156,7 @@ class Contents:
             "study": self._study,
             "writer": WRITERS[self._format],
             "source_names": self._source_names,
+            "has_papillae": bool(self._papillae.columns),
             "labels": [(label, counts["label", label], counts["unknown", label]) for label in self._labels.values()],
             "origins": [(name, counts["origin", name]) for name in Shape.Origin.values if counts["origin", name]],
             "unusable": self._study.tracings.approved().filter(head__outcome="unusable").count(),

@@ -7,20 +7,19 @@ from pathlib import Path
 from django.db import transaction
 
 from annotate.cases import locks
-from annotate.cases.models import Batch, Frame
+from annotate.cases.models import Batch
 from annotate.cases.services import confirm_blanking, get_patient, get_procedure, take_in
+from annotate.imports.demo_papillae import add_mapped_patients, true_content
 from annotate.imports.scratch import scratch_folder
 from annotate.labs.services import record_patient_result
 from annotate.review.services.decisions import approve
-from annotate.studies.models import Label, Study
+from annotate.studies.models import Study
 from annotate.studies.services import create_study
 from annotate.tracing.services.imported import add_imported
-from annotate.tracing.services.revisions import Content
-from mlcore import masks
 from mlcore.synthetic import Clip, write_video
 
 SLUG = "demo"
-_KINDS = ("whewellite", "weddellite", "uric acid", "papilla")
+_KINDS = ("whewellite", "weddellite", "uric acid")
 # Every kind is in every split, so that the first retrain can be scored.
 _SPLITS = ("train", "train", "validation", "test")
 _WIDTH, _HEIGHT, _SECONDS, _RATE = 720, 540, 4, 10
@@ -42,7 +41,8 @@ def add_demo_study() -> Study:
             films = pool.map(partial(_film, scratch), range(len(_KINDS) * len(_SPLITS)))
             for number, (clip, video) in enumerate(films):
                 _add_patient(batch, clip, video, split=_SPLITS[number // len(_KINDS)])
-        confirm_blanking(recordings=batch.recordings.all(), user=None)
+            confirm_blanking(recordings=batch.recordings.all(), user=None)
+            add_mapped_patients(batch, scratch, pool, _WIDTH, _HEIGHT)
         return study
 
 
@@ -58,23 +58,8 @@ def _add_patient(batch: Batch, clip: Clip, video: Path, split: str) -> None:
     if clip.lab_report:
         record_patient_result(patient=patient, user=None, text=clip.lab_report)
 
-    labels = {label.name: label for label in batch.study.labels.all()}
     for frame in frames[::2]:
-        tracing = add_imported(frame=frame, content=_truth(clip, frame, labels))
+        tracing = add_imported(frame=frame, content=true_content(clip, frame))
         waits_for_review = frame == frames[0] and split == "train"
         if tracing and tracing.head and not waits_for_review:
             approve(revision=tracing.head, reviewer=None)
-
-
-def _truth(clip: Clip, frame: Frame, labels: dict[str, Label]) -> Content:
-    shapes = [
-        {
-            "number": number,
-            "label": labels[name].pk,
-            "mask": masks.encode(mask),
-            "origin": "import",
-            "view": clip.view if labels[name].is_stone else "",
-        }
-        for number, (name, mask) in enumerate(clip.at(frame.time_ms / 1000).shapes, 1)
-    ]
-    return Content(shapes)

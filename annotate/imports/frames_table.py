@@ -3,10 +3,13 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from mlcore.errors import Refusal
+from mlcore.media import limits
+from mlcore.media.film import Spacing
 from mlcore.tables import Table, as_code, column_key, read_table
 
 _NAMES = {"frames.csv", "frames.tsv", "frames.xlsx"}
@@ -14,6 +17,9 @@ _COLUMNS = {
     "file": ("file", "file name", "filename", "image", "path"),
     "patient": ("patient", "patient id", "patient code", "patientid"),
     **{name: (name,) for name in ("split", "procedure", "specimen", "composition", "view", "side", "scope", "site")},
+    "across": ("spacing x mm", "spacing mm", "pixel spacing mm", "pixel spacing"),
+    "down": ("spacing y mm",),
+    "spacing_at": ("spacing at",),
 }
 _WORDS = {
     "split": {
@@ -23,6 +29,7 @@ _WORDS = {
     },
     "view": {"surface": "surface", "section": "section"},
     "side": {"left": "left", "l": "left", "right": "right", "r": "right"},
+    "spacing_at": {"patient": "patient", "detector": "detector"},
 }
 # How R, pandas, databases and spreadsheets write a missing value. Read as a code, it would be one invented patient.
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
@@ -41,6 +48,8 @@ class Case:
     side: str = ""
     scope: str = ""
     site: str = ""
+    spacing: Spacing | None = None
+    spacing_at: str = ""
     row: str = field(default="", compare=False)
     """Where this was said, for messages."""
     cells: dict[str, str] = field(default_factory=dict, compare=False)
@@ -102,7 +111,23 @@ def _rows(name: str, table: Table, left_out: dict[str, str]) -> Iterator[tuple[s
                 if column == "split":
                     raise Refusal(f"Row {number} has the split '{value}'. {remedy}")
                 left_out.setdefault(f"The {column} '{value}' was left out, here and further down. {remedy}", row)
-        yield written, Case(**values, row=row, cells=dict(zip(keys, cells, strict=True)) | values)
+        spacing = _spacing(values.pop("across", ""), values.pop("down", ""), number)
+        yield written, Case(**values, spacing=spacing, row=row, cells=dict(zip(keys, cells, strict=True)) | values)
+
+
+def _spacing(across: str, down: str, row: int) -> Spacing | None:
+    """A wrong one would give wrong sizes, so it is refused rather than left out."""
+    if not across and not down:
+        return None
+    with suppress(ValueError):
+        x, y = (float(cell.replace(",", ".").removesuffix("mm")) for cell in (across, down or across))
+        if limits.is_spacing(x) and limits.is_spacing(y):
+            return x, y
+    least, most = limits.SPACING_MM
+    raise Refusal(
+        f"Row {row} has the pixel spacing '{across}' by '{down or across}'. Write millimetres from {least} to {most}, "
+        "such as 0.143."
+    )
 
 
 def _splits(cases: Iterable[Case]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from annotate.imports.lab_results import Problem, record_lab_results
 from annotate.imports.models import Import, Outcome
 from annotate.imports.patients import Register
 from annotate.imports.planning import Entry, Plan
+from annotate.papillae.importing import mark_listed
 from annotate.runtime import outages
 from mlcore.errors import Refusal
 from mlcore.formats.matching import stem
@@ -45,6 +46,8 @@ def _carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None) -
     lab_results, problems = 0, list[Problem]()
     if not _is_own_export(plan, taken):
         lab_results, problems = record_lab_results(study=study, user=by, sheets=plan.lab_sheets, rows=rows)
+    pictures = [(intake.recording, intake.frames, entry.case) for entry, intake in taken]
+    problems += mark_listed(study, pictures, to_trace=not plan.annotations.sources)
     annotations = None
     if plan.annotations.sources:
         annotations, broken = take_annotations(
@@ -59,7 +62,10 @@ def _carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None) -
         )
         failures |= broken
     summary = {
-        "added": sum(intake.created for _, intake in taken),
+        # An upload is imported once, so what a killed attempt brought in counts. A command may be run again.
+        "added": sum(
+            intake.created if owner.fingerprint else _is_ours(owner, entry, intake) for entry, intake in taken
+        ),
         "recordings": len({recording.pk for recording, _ in rows}),
         "frames": len({frame.pk for _, intake in taken for frame in intake.frames}),
         "patients": len({frame.patient_id for _, intake in taken for frame in intake.frames}),
@@ -69,6 +75,11 @@ def _carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None) -
     }
     _finish(owner, summary, taken, failures, plan.left_out + problems, by)
     return summary
+
+
+def _is_ours(owner: Import, entry: Entry, intake: Intake) -> bool:
+    """An earlier attempt at this batch may have brought it in."""
+    return (intake.recording.batch_id, intake.recording.source_name) == (owner.pk, entry.name)
 
 
 def _is_own_export(plan: Plan, taken: list[tuple[Entry, Intake]]) -> bool:
@@ -129,9 +140,7 @@ def _finish(
         *(Outcome(name=name, state=Outcome.State.PARTIAL, cause=cause) for name, cause in problems),
     ]
     for entry, intake in taken:
-        # An earlier attempt at this batch may have brought it in.
-        is_ours = (intake.recording.batch_id, intake.recording.source_name) == (owner.pk, entry.name)
-        state = Outcome.State.ADDED if is_ours else Outcome.State.PRESENT
+        state = Outcome.State.ADDED if _is_ours(owner, entry, intake) else Outcome.State.PRESENT
         outcomes.append(Outcome(name=entry.name, state=state, recording=intake.recording, frames=len(intake.frames)))
     for outcome in outcomes:
         outcome.owner = owner

@@ -14,6 +14,7 @@ from annotate.accounts.models import User
 from annotate.cases.models import Batch
 from annotate.imports import uploads
 from annotate.imports.annotations import labels
+from annotate.imports.modality import modality_of
 from annotate.imports.models import Import
 from annotate.imports.pipeline import Progress, Summary, carry_out
 from annotate.imports.planning import Naming, Plan, make_plan
@@ -28,9 +29,19 @@ IMPORT = JobKind("Import", "annotate.imports.services.import_uploads", queue="me
 
 
 def import_path(
-    *, source: Path, study_name: str, naming: Naming, label: str = "", approve: bool = False, progress: Progress
+    *,
+    source: Path,
+    study_name: str,
+    naming: Naming,
+    label: str = "",
+    approve: bool = False,
+    modality: str = "",
+    progress: Progress,
 ) -> tuple[Import, Summary]:
-    """Runs in this process, since a worker on another host could not see the path. Creates the study if it is new."""
+    """Runs in this process, since a worker on another host could not see the path.
+
+    Creates the study if it is new, of the modality that the files show unless one is given.
+    """
     wanted = Import(title=source.name.encode(errors="replace").decode(), label=label, approve=approve, **asdict(naming))
     try:
         wanted.clean_fields(exclude=["batch", "title", "job", "summary"])
@@ -40,7 +51,10 @@ def import_path(
     labels.check_name(label.strip())
     with scratch_folder() as scratch:
         plan = make_plan(source, scratch, naming)
-        owner = _open(wanted, find_study(study_name, create=True), plan)
+        study = find_study(study_name, create=lambda: modality or modality_of(plan.entries))
+        if modality and modality != study.modality:
+            raise Refusal(f"The modality of {study.slug} is {study.modality}. For {modality}, name another study.")
+        owner = _open(wanted, study, plan)
         return owner, carry_out(plan, owner, progress)
 
 

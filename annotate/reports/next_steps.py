@@ -39,7 +39,7 @@ def next_steps(study: Study, user: User, frames: dict[str, int]) -> list[Step]:
     if study.can_administer:
         steps += _training(study, frames)
     steps += _tracing(study, user, frames)
-    if study.can_review and any(frames.values()) and not current_results(study).exists():
+    if study.can_review and not study.is_radiograph and any(frames.values()) and not current_results(study).exists():
         why = "The classifier learns each stone's composition from them. Tracers never see them."
         steps.append(Step("Enter lab results", why, "Lab results", _page("labs", study)))
     return steps

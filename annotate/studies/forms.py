@@ -12,6 +12,24 @@ class StudyForm(forms.ModelForm[Study]):
         help_texts = {"encoder": "The default is the fastest. It cannot change once the study has frames."}
 
 
+class NewStudyForm(StudyForm):
+    modality = forms.ChoiceField(
+        label="It holds",
+        choices=[
+            (Study.Modality.ENDOSCOPY, "Endoscopy: stone, papilla, plaque and plug"),
+            (Study.Modality.RADIOGRAPH, "Radiographs: stone, spine and pelvis"),
+        ],
+        required=False,
+        help_text="This cannot change later, but the labels can.",
+    )
+
+    class Meta(StudyForm.Meta):
+        fields = ["name", "modality", *StudyForm.Meta.fields[1:]]
+
+    def clean_modality(self) -> str:
+        return self.cleaned_data["modality"] or Study.Modality.ENDOSCOPY
+
+
 class LabelForm(forms.ModelForm[Label]):
     class Meta:
         model = Label

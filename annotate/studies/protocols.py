@@ -67,7 +67,7 @@ def as_html(protocol: Protocol) -> SafeString:
 def _without_tags(picture: IO[bytes]) -> ContentFile[bytes]:
     try:
         upright = ImageOps.exif_transpose(Image.open(picture, formats=["JPEG", "PNG", "BMP", "TIFF"])).convert("RGB")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, MemoryError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise Refusal("The example is not a readable JPEG, PNG, BMP or TIFF picture.") from error
     upright.thumbnail((EXAMPLE_SIDE, EXAMPLE_SIDE))
     upright.info.clear()

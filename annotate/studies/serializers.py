@@ -24,7 +24,8 @@ class StudySerializer(serializers.ModelSerializer[Study]):
 
     class Meta:
         model = Study
-        fields = ["slug", "name", "synthetic", "encoder", "allow_self_review", "double_read_percent", "role", "labels"]
+        fields = ["slug", "name", "modality", "synthetic", "encoder", "allow_self_review", "double_read_percent"]
+        fields += ["role", "labels"]
         read_only_fields = ["slug", "synthetic"]
 
 

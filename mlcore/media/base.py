@@ -2,15 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from mlcore.masks import Picture
+from mlcore.media.film import Film, Spacing, coloured
 
 Times = NDArray[np.int64]
 """Presentation times in whole milliseconds from the first frame shown, strictly rising."""
+
+Depth = TypeVar("Depth", bound=np.generic)
 
 SLICE_MS = 1000
 
@@ -26,8 +30,10 @@ class Media(ABC):
     moving = False
     """Whether these are frames of a film, to choose from, and not stills that are all kept."""
     radiograph = False
-    spacing: tuple[float, float] | None = None
-    """Millimetres a pixel, across and down."""
+    """Whether it is taken as one: plain grey, and with no scope's field."""
+    spacing: Spacing | None = None
+    magnified = False
+    """Whether the spacing is the detector's, on which things look larger than they are."""
 
     @property
     def cheap_times(self) -> Times:
@@ -41,11 +47,21 @@ class Media(ABC):
         """
         places = np.unique(place_on_show(self.times, np.fromiter(times, np.int64)))
         pictures = self._read(places, fitted(self.width, self.height, longest))
+        if self.radiograph:
+            pictures = (coloured(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)) for picture in pictures)
         return zip(self.times[places].tolist(), pictures, strict=True)
 
     def picture(self, time_ms: int) -> Picture:
         [(_, picture)] = self.pictures([time_ms])
         return picture
+
+    def film(self, time_ms: int) -> Film | None:
+        """The full depth of the frame on show, if it is grey and has more than its picture shows."""
+        film = self._film(int(place_on_show(self.times, np.array([time_ms]))[0]))
+        return film if film and film.is_deep else None
+
+    def _film(self, place: int) -> Film | None:
+        return None
 
     @abstractmethod
     def _read(self, places: NDArray[np.intp], size: tuple[int, int]) -> Iterator[Picture]:
@@ -71,27 +87,30 @@ def fitted(width: int, height: int, longest: int | None) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def resized(picture: Picture, size: tuple[int, int]) -> Picture:
+def resized(picture: NDArray[Depth], size: tuple[int, int]) -> NDArray[Depth]:
     if picture.shape[1::-1] == size:
         return picture
-    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), picture.dtype)
 
 
-def shrunk(picture: Picture, longest: int) -> Picture:
+def shrunk(picture: NDArray[Depth], longest: int) -> NDArray[Depth]:
     return resized(picture, fitted(picture.shape[1], picture.shape[0], longest))
 
 
 def to_picture(values: NDArray, black: float, white: float) -> Picture:
-    """Grey or RGB values of any depth as a picture in which `black` is 0 and `white` is 255."""
+    """RGB values of any depth as a picture in which `black` is 0 and `white` is 255."""
     if values.dtype != np.uint8 or (black, white) != (0, 255):
         scaled = (values.astype(np.float32) - black) * np.float32(255 / ((white - black) or 1))
         values = np.rint(np.nan_to_num(scaled).clip(0, 255)).astype(np.uint8)
-    return np.ascontiguousarray(values) if values.ndim == 3 else np.dstack([values] * 3)
+    return np.ascontiguousarray(values)
 
 
-def value_range(values: NDArray) -> tuple[float, float]:
-    """The black and white of values that come with no window."""
-    if values.dtype == np.uint8:
-        return 0, 255
-    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
-    return (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+def value_range(many: Iterable[NDArray]) -> tuple[float, float]:
+    """The black and white of pictures that come with no window."""
+    ends: list[float] = []
+    for values in many:
+        if values.dtype == np.uint8:
+            return 0, 255
+        if (finite := values[np.isfinite(values)] if values.dtype.kind == "f" else values).size:
+            ends += float(finite.min()), float(finite.max())
+    return (min(ends), max(ends)) if ends else (0, 1)

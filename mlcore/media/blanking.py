@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcore.masks import Box, Mask, Picture
+from mlcore.media.film import TOP, Film
 
 Outline = tuple[tuple[int, int], ...]
 """A polygon through the (x, y) of pixels, which are inside it."""
@@ -42,6 +43,13 @@ class Blanking:
         if self.outline is None and not self.boxes:
             return picture
         return picture & _kept(self, picture.shape[1], picture.shape[0])
+
+    def apply_to_film(self, film: Film) -> Film:
+        """What is blanked takes the one level that the window shows as black."""
+        if self.outline is None and not self.boxes:
+            return film
+        black = np.uint16(np.clip(film.window[0], 0, TOP))
+        return Film(np.where(self.mask(*film.levels.shape[::-1]), film.levels, black), film.window)
 
 
 @lru_cache(maxsize=2)

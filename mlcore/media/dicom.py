@@ -12,12 +12,14 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import encaps, pixels, uid
-from pydicom.multival import MultiValue
 
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import dicom_jpeg, limits
 from mlcore.media.base import Media, resized, rising, slice_times, to_picture
+from mlcore.media.choosing import spread
+from mlcore.media.dicom_grey import Shading, numbers, spacing_of
+from mlcore.media.film import Film
 from mlcore.media.timeline import Timeline
 from mlcore.media.video import START_BYTES, Video
 
@@ -26,7 +28,7 @@ ALLOWED_TAGS = (
     *("Modality", "Manufacturer", "ManufacturerModelName", "BodyPartExamined", "ViewPosition", "Laterality"),
     *("PhotometricInterpretation", "BitsStored", "KVP", "SliceThickness", "BurnedInAnnotation"),
 )
-_RADIOLOGY = {"CR", "DX", "RG", "RF", "XA", "CT", "MR", "MG", "NM", "PT", "US"}
+_WINDOW_SAMPLES = 16
 _ITEM_HEADER_BYTES = 8
 _LARGEST_TAG_READ = 2**16
 
@@ -49,8 +51,7 @@ def open_dicom(file: BinaryIO, timeline: Timeline | None) -> Media:
         else:
             media = _Frames(file, header)
         media.tags |= {header[tag].name: str(header.get(tag))[:64] for tag in ALLOWED_TAGS if header.get(tag)}
-        media.radiograph = header.get("Modality") in _RADIOLOGY
-        media.spacing = _spacing(header)
+        media.spacing, media.magnified = spacing_of(header)
     return media
 
 
@@ -75,50 +76,39 @@ class _Frames(Media):
         if not self._decoder.is_available:
             raise Refusal(f"DICOM compressed as {syntax.name} is not supported. Export it uncompressed.")
         self._start = _pixels_start(header)
+        self._last: tuple[int, NDArray] | None = None
 
     def _read(self, places: NDArray[np.intp], size: tuple[int, int]) -> Iterator[Picture]:
-        for place in places:
+        for place in places.tolist():
             with _explained():
-                picture = self._shown(self._values(int(place)))
+                film = self._film(place)
+                picture = film.picture() if film else self._colours(self._values(place))
             yield resized(picture, size)
 
-    def _values(self, place: int) -> NDArray:
-        """One frame, read straight from the file, with YBR already turned into RGB."""
-        self._file.seek(self._start)
-        plugin = next((name for name in (dicom_jpeg.NAME, "pillow") if name in self._decoder.available_plugins), "")
-        options = pixels.as_pixel_options(self._header, pixel_keyword="PixelData", pixel_vr="OW")
-        return self._decoder.as_array(self._file, index=place, decoding_plugin=plugin, **options)[0]
+    def _film(self, place: int) -> Film | None:
+        with _explained():
+            is_grey = self._header.PhotometricInterpretation != "PALETTE COLOR" and self._values(place).ndim == 2
+            return self._shading.film(self._values(place)) if is_grey else None
 
-    def _shown(self, values: NDArray) -> Picture:
-        header = self._header
-        if header.PhotometricInterpretation == "PALETTE COLOR":
-            colours = pixels.apply_color_lut(values, header)[..., :3]
+    def _values(self, place: int) -> NDArray:
+        """One frame, read straight from the file, with YBR already turned into RGB. The last one is kept."""
+        if not self._last or self._last[0] != place:
+            self._file.seek(self._start)
+            plugins = self._decoder.available_plugins
+            plugin = next((name for name in (dicom_jpeg.NAME, "pillow") if name in plugins), "")
+            options = pixels.as_pixel_options(self._header, pixel_keyword="PixelData", pixel_vr="OW")
+            self._last = place, self._decoder.as_array(self._file, index=place, decoding_plugin=plugin, **options)[0]
+        return self._last[1]
+
+    def _colours(self, values: NDArray) -> Picture:
+        if self._header.PhotometricInterpretation == "PALETTE COLOR":
+            colours = pixels.apply_color_lut(values, self._header)[..., :3]
             return to_picture(colours, 0, 255 if colours.max() < 256 else 65535)
-        if values.ndim == 3:
-            return to_picture(values, 0, 2**header.BitsStored - 1)
-        values = pixels.apply_modality_lut(values, header)
-        if header.get("VOILUTSequence"):
-            values = pixels.apply_voi(values.astype(np.int32), header)
-        black, white = self._window
-        if header.PhotometricInterpretation == "MONOCHROME1":
-            black, white = white, black
-        return to_picture(values, black, white)
+        return to_picture(values, 0, 2**self._header.BitsStored - 1)
 
     @cached_property
-    def _window(self) -> tuple[float, float]:
-        """The same for every frame, so that slices can be compared."""
-        header = self._header
-        if header.get("VOILUTSequence"):
-            return 0, 2 ** header.VOILUTSequence[0].LUTDescriptor[2] - 1
-        centres, widths = _numbers(header.get("WindowCenter")), _numbers(header.get("WindowWidth"))
-        if centres and widths and widths[0] > 1:
-            return centres[0] - widths[0] / 2, centres[0] + widths[0] / 2 - 1
-        if header.BitsAllocated == 8 and "RescaleSlope" not in header:
-            return 0, 2**header.BitsStored - 1
-        places = np.unique(np.linspace(0, len(self.times) - 1, 16).astype(int)).tolist()
-        frames = (pixels.apply_modality_lut(self._values(place), header) for place in places)
-        lows, highs = zip(*((float(frame.min()), float(frame.max())) for frame in frames), strict=True)
-        return min(lows), max(highs)
+    def _shading(self) -> Shading:
+        return Shading(self._header, map(self._values, spread(np.arange(len(self.times)), _WINDOW_SAMPLES).tolist()))
 
 
 class _Fragments(io.RawIOBase):
@@ -165,27 +155,12 @@ def _frame_steps(header: pydicom.Dataset, count: int) -> NDArray[np.float64] | N
     """Milliseconds from each frame to the one before, if the file is a film."""
     if count == 1:
         return None
-    vector = _numbers(header.get("FrameTimeVector"))
+    vector = numbers(header.get("FrameTimeVector"))
     if len(vector) == count and min(vector) >= 0:
         return np.array(vector)
-    rates = _numbers(header.get("CineRate")) + _numbers(header.get("RecommendedDisplayFrameRate"))
-    steps = [step for step in _numbers(header.get("FrameTime")) + [1000 / rate for rate in rates if rate] if step > 0]
+    rates = numbers(header.get("CineRate")) + numbers(header.get("RecommendedDisplayFrameRate"))
+    steps = [step for step in numbers(header.get("FrameTime")) + [1000 / rate for rate in rates if rate] if step > 0]
     return np.full(count, steps[0]) if steps else None
-
-
-def _spacing(header: pydicom.Dataset) -> tuple[float, float] | None:
-    measures = (header.get("SharedFunctionalGroupsSequence") or [{}])[0].get("PixelMeasuresSequence") or [{}]
-    for stated in (header.get("PixelSpacing"), measures[0].get("PixelSpacing"), header.get("ImagerPixelSpacing")):
-        values = _numbers(stated)
-        if len(values) == 2 and min(values) > 0:
-            # DICOM gives the distance between rows first.
-            return values[1], values[0]
-    return None
-
-
-def _numbers(value: Any) -> list[float]:
-    values = value if isinstance(value, MultiValue) else [value]
-    return [float(number) for number in values if isinstance(number, int | float) and np.isfinite(number)]
 
 
 @contextmanager

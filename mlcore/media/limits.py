@@ -8,6 +8,7 @@ SIDE = 16_384
 HOURS = 12
 FRAMES = HOURS * 3600 * 60
 SLICES = 5_000
+SPACING_MM = (0.001, 20)
 
 
 def check_bytes(size: int) -> None:
@@ -29,6 +30,10 @@ def check_pixels(width: int, height: int) -> None:
 def check_length(seconds: float = 0, frames: int = 0) -> None:
     if seconds > HOURS * 3600 or frames > FRAMES:
         raise Refusal(f"The video is longer than the limit of {HOURS} hours or {FRAMES:,} frames. Split it.")
+
+
+def is_spacing(millimetres: float) -> bool:
+    return SPACING_MM[0] <= millimetres <= SPACING_MM[1]
 
 
 def check_slices(count: int) -> None:

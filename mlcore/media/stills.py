@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, ImageSequence
@@ -12,10 +13,12 @@ from PIL import ExifTags, Image, ImageOps, ImageSequence
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import limits
-from mlcore.media.base import Media, resized, slice_times, to_picture, value_range
+from mlcore.media.base import Media, resized, slice_times, value_range
+from mlcore.media.film import TOP, Film, stated_window
 
 SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _SENSOR_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
+_WHITE_IS_ZERO = 0
 
 
 def is_still(start: bytes) -> bool:
@@ -32,17 +35,22 @@ class Stills(Media):
             limits.check_pixels(*self._image.size)
             self.tags = {"Format": str(self._image.format)}
             self._pages = self._full_pages() if self._image.format == "TIFF" else [0]
-            self._first = self._page(self._pages[0])
-        self.height, self.width = self._first.shape[:2]
+            self._first = self._deep_in_colour(file) or self._page(self._pages[0])
+        self.height, self.width = self._first[0].shape[:2]
         self.times = slice_times(len(self._pages))
 
     def _read(self, places: NDArray[np.intp], size: tuple[int, int]) -> Iterator[Picture]:
-        for place in places:
-            with _explained():
-                picture = self._page(self._pages[place]) if place else self._first
-            if picture.shape != self._first.shape:
-                raise Refusal("The TIFF's pages differ in size. Save each as its own file.")
-            yield resized(picture, size)
+        return (resized(self._at(place)[0], size) for place in places.tolist())
+
+    def _film(self, place: int) -> Film | None:
+        return self._at(place)[1]
+
+    def _at(self, place: int) -> tuple[Picture, Film | None]:
+        with _explained():
+            page = self._page(self._pages[place]) if place else self._first
+        if page[0].shape != self._first[0].shape:
+            raise Refusal("The TIFF's pages differ in size. Save each as its own file.")
+        return page
 
     def _full_pages(self) -> list[int]:
         """Pages other than those marked as previews."""
@@ -54,20 +62,39 @@ class Stills(Media):
                 pages.append(number)
         return pages or [0]
 
-    def _page(self, number: int) -> Picture:
+    def _page(self, number: int) -> tuple[Picture, Film | None]:
         self._image.seek(number)
         self._image.load()
         image = ImageOps.exif_transpose(self._image)
-        if image.mode.startswith("I;16"):
-            values = np.asarray(image)
-            # Sensors of 10 to 14 bits are saved in 16 without scaling.
-            return to_picture(values, 0, next(white for white in _SENSOR_WHITES if white >= int(values.max())))
-        if image.mode in ("I", "F"):
-            values = np.asarray(image)
-            return to_picture(values, *value_range(values))
+        if image.mode.startswith(("I", "F")):
+            film = self._deep(np.asarray(image))
+            return film.picture(), film
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-        return np.array(image.convert("RGB"))
+        return np.array(image.convert("RGB")), None
+
+    def _deep_in_colour(self, file: BinaryIO) -> tuple[Picture, Film] | None:
+        """A film that was saved as three equal channels of 16 bits, which Pillow would cut down to 8."""
+        if len(self._pages) > 1 or not any("RGB;16" in str(tile.args) for tile in self._image.tile):
+            return None
+        file.seek(0)
+        values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+        if values is None or (values != values[..., :1]).any():
+            return None
+        film = self._deep(np.ascontiguousarray(values[..., 0]))
+        return film.picture(), film
+
+    def _deep(self, values: NDArray) -> Film:
+        if values.dtype.kind != "u":
+            window = span = value_range([values])
+        elif stated := stated_window(self._image):
+            window, span = stated, (0, TOP)
+        else:
+            # Sensors of 10 to 14 bits are saved in 16 without scaling.
+            window = span = 0, next(white for white in _SENSOR_WHITES if white >= int(values.max()))
+        # Pillow turns such a TIFF over only if it has 8 bits or fewer.
+        is_negative = self._image.getexif().get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO
+        return Film.of(values, window[::-1] if is_negative and self._image.format == "TIFF" else window, span)
 
 
 @contextmanager
@@ -76,5 +103,5 @@ def _explained() -> Iterator[None]:
         yield
     except Image.DecompressionBombError as error:
         raise Refusal(f"The picture is larger than the limit of {limits.PIXELS // 10**6} megapixels.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, MemoryError, struct.error) as error:
         raise Refusal("The picture is damaged or cut short. Copy it again from its source.") from error

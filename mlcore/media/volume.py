@@ -11,6 +11,7 @@ from mlcore.formats import analyze
 from mlcore.masks import Picture
 from mlcore.media import limits
 from mlcore.media.base import Media, resized, slice_times, to_picture, value_range
+from mlcore.media.film import Film
 
 
 class Volume(Media):
@@ -25,9 +26,13 @@ class Volume(Media):
         self.tags = {"Format": "ANALYZE 7.5"}
 
     def _read(self, places: NDArray[np.intp], size: tuple[int, int]) -> Iterator[Picture]:
-        return (resized(to_picture(self._volume.slice(int(place)), *self._range), size) for place in places)
+        for place in places.tolist():
+            film = self._film(place)
+            yield resized(film.picture() if film else to_picture(self._volume.slice(place), *self._range), size)
+
+    def _film(self, place: int) -> Film | None:
+        return Film.of(self._volume.slice(place), self._range, self._range) if self._volume.channels == 1 else None
 
     @cached_property
     def _range(self) -> tuple[float, float]:
-        blacks, whites = zip(*(value_range(self._volume.slice(n)) for n in range(self._volume.count)), strict=True)
-        return min(blacks), max(whites)
+        return value_range(map(self._volume.slice, range(self._volume.count)))

@@ -92,18 +92,19 @@ def write_dicom(path: Path, made: Kub, *, inverted: bool = False, **tags: Any) -
 
 
 def write_films(folder: Path, patients: int = 6, *, width: int = 512, height: int = 640, seed: int = 0) -> Path:
-    """Write `images/` (DICOM), `masks/` and `frames.csv`. A mask holds 1 for stone, 2 for spine and 3 for pelvis."""
+    """Write `images/` (DICOM), `masks/` (1 for stone, 2 for spine, 3 for pelvis), `labels.csv` and `frames.csv`."""
     for name in ("images", "masks"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    rows = [["file", "patient"]]
+    rows: list[Any] = [["file", "patient"]]
     for patient in range(patients):
         code, made = f"p{patient + 1:03}", kub(seed * 100_003 + patient, width, height)
         write_dicom(folder / "images" / f"{code}.dcm", made)
         layers = [(order, LABELS.index(label) + 1, mask) for order, (label, mask) in enumerate(made.shapes)]
         Image.fromarray(masks.flatten(layers, height, width)).save(folder / "masks" / f"{code}.png", compress_level=1)
         rows.append([f"{code}.dcm", code])
-    with (folder / "frames.csv").open("w", newline="", encoding="utf-8") as table:
-        csv.writer(table).writerows(rows)
+    for name, lines in {"frames.csv": rows, "labels.csv": [("index", "name"), *enumerate(LABELS, 1)]}.items():
+        with (folder / name).open("w", newline="", encoding="utf-8") as table:
+            csv.writer(table).writerows(lines)
     return folder
 
 

@@ -18,6 +18,7 @@ PUBLIC = r"join/|reset/|sign-in/|health/|account/(inactive|oidc|two-factor/authe
 ANY_MEMBER = r"$|sign-out/|account/|new-study/|api/(schema|docs|studies|recipes|labs/parse)/$"
 
 EXCEPTIONS = {
+    "api/studies/<slug:slug>/papillae/grades/": (None, T, A),
     "api/specimens/<int:pk>/": ("specimen", A, A),
     "studies/<slug:slug>/labs/rule/": (None, A, A),
 }
@@ -31,6 +32,11 @@ RULES = [
     (r"people/<|members/<", "membership", A, A),
     (r"settings|labels|people|members|invitations|audit|protocol/edit", None, A, A),
     (r"examples", "example", T, T),
+    (r"papillae/settings", None, A, A),
+    (r"papillae/patients/<int:pk>/mark", "patient", T, T),
+    (r"papillae/(patients|composition)|coverage|patients/<int:pk>/coverage", "patient", R, R),
+    (r"papillae/recordings|recordings/<int:pk>/papillae", "recording", T, T),
+    (r"papillae", "papilla", T, T),
     (r"jobs", "job", A, A),
     (r"patients/(blanking|recorders)|recorders", "recorder", A, A),
     (r"batches", "batch", A, A),
@@ -51,6 +57,7 @@ RULES = [
     (r"frames/<int:pk>/uncertainty", "picked_frame", R, R),
     (r"frames/(<int:pk>/reopen|actions)", "frame", R, R),
     (r"frames/<int:pk>/(clicks|propagations|suggestions|open)", "frame", T, T),
+    (r"frames/<int:pk>/(levels|equalised)", "film", T, T),
     (r"frames", "frame", T, R),
     (r"tracings/<int:pk>/correction", "tracing", R, R),
     (r"tracings", "own_tracing", T, T),

@@ -21,7 +21,16 @@ from annotate.specimens.models import Analysis, Disclosure
 from annotate.studies.models import Role
 from benchmarks.samples import import_file
 from mlcore.synthetic import Clip, write_video
+from mlcore.synthetic.films import kub
 from tests import factories
+
+
+def _film(study):
+    made = kub(0, 48, 64)
+    frame = factories.frame(study, made.picture)
+    frame.levels.save("levels.png", ContentFile(made.film.png()))
+    study.recordings.filter(pk=frame.recording_id).update(radiograph=True)
+    return frame
 
 
 def one_of_everything(study, users, folder):
@@ -58,6 +67,8 @@ def one_of_everything(study, users, folder):
         "procedure": recording.procedure,
         "specimen": specimen,
         "frame": frame,
+        "film": _film(study),
+        "papilla": recording.papillae.create(procedure=recording.procedure, side="left", pole="upper", number=1),
         "tracing": tracing,
         "revision": tracing.head,
         "upload": batch.uploads.get(),
@@ -80,6 +91,7 @@ def _learnt(study, recording):
     analysis.looks.create(time_ms=0, masks={}, stone_share=0.5)
     made, picked = Round.objects.create(study=study, number=1, model=model), factories.frame(study)
     picked.assignments.create(study=study, round=made)
+    study.frames.filter(pk=picked.pk).update(status="queued")
     seen = {"passes": 1, "pixel_hash": picked.pixel_hash, "look": {}, "masks": {}, "overlay": b"x"}
     Outlook.objects.create(frame=picked, model=model, **seen)
     disputed = factories.approved(factories.frame(study)).head

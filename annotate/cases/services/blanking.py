@@ -40,6 +40,8 @@ def adjust_blanking(*, recording: Recording, blanking: Blanking, reach: str = "r
     Others within `reach` gain the boxes, and take the field only if it was changed: each has its own until then.
     """
     _check(blanking, recording.width, recording.height)
+    if recording.radiograph and blanking.outline:
+        raise Refusal("A radiograph has no scope's field. Cover its text with boxes.")
     alike = recording.study.recordings.filter(width=recording.width, height=recording.height)
     within = {"recording": alike.filter(pk=recording.pk), "batch": alike.filter(batch=recording.batch_id)}
     field_changed = blanking.outline != blanking_of(recording).outline

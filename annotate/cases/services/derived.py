@@ -123,22 +123,21 @@ def make_playback(run: Run) -> None:
 
 def _repaint(recording: Recording, run: Run, done: int, total: int) -> None:
     frames = {frame.time_ms: frame for frame in recording.frames.defer("vector")}
-    old_files = {str(file) for frame in frames.values() for file in (frame.picture, frame.thumbnail)}
+    old_files = {file for frame in frames.values() for file in frame.files}
     with new_files(recording) as files:
         with footage.original(recording) as media:
             for time_ms, picture in media.pictures(frames):
                 run.progress(done, total)
-                files.paint(frames[time_ms], picture)
+                files.paint(frames[time_ms], picture, media.film(time_ms))
         with transaction.atomic():
             if not _is_current(recording):
                 # It was adjusted again meanwhile, which queued another run.
                 delete(files.names)
                 return
-            Frame.objects.bulk_update(frames.values(), ["picture", "thumbnail", "pixel_hash", "crop"], batch_size=200)
+            fields = ["picture", "thumbnail", "levels", "pixel_hash", "crop"]
+            Frame.objects.bulk_update(frames.values(), fields, batch_size=200)
             drop_embeddings(recording.frames.all())
-            delete_on_commit(
-                old_files - {str(file) for new in frames.values() for file in (new.picture, new.thumbnail)}
-            )
+            delete_on_commit(old_files - {file for new in frames.values() for file in new.files})
             row = Recording.objects.filter(pk=recording.pk)
             row.update(outdated=False)
             row.filter(recorder__isnull=False).update(confirmed_at=timezone.now())

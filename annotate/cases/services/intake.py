@@ -17,12 +17,13 @@ from annotate.cases.files import NewFiles, blanking_of, delete, new_files
 from annotate.cases.models import Batch, Footage, Frame, Patient, Procedure, Recording, Specimen
 from annotate.cases.services import derived, recorders
 from annotate.sam.services import embed_ahead
-from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import encoding
 from mlcore.media.base import Media, place_on_show
+from mlcore.media.film import Spacing
 from mlcore.media.intake import Survey, find_blanking, survey
+from mlcore.media.kinds import admit
 from mlcore.media.opening import open_media
 from mlcore.media.timeline import Timeline
 from mlcore.media.video import Video
@@ -58,7 +59,7 @@ def take_in_placed(*, path: Path, name: str, place: Place, batch: Batch, progres
     left behind by a file that fails.
     """
     with open_media(path) as media:
-        media.radiograph |= batch.study.modality == Study.Modality.RADIOGRAPH
+        admit(media, radiograph=batch.study.is_radiograph)
         paths = {"original": path} | ({"voxels": media.voxels} if isinstance(media, Volume) else {})
         recording = Recording(
             study=batch.study,
@@ -71,6 +72,7 @@ def take_in_placed(*, path: Path, name: str, place: Place, batch: Batch, progres
             duration_ms=int(media.times[-1]) if media.moving else 0,
             radiograph=media.radiograph,
             spacing=media.spacing,
+            magnified=media.magnified,
             tags=media.tags,
         )
         with locks.meanwhile("file", recording.study_id, recording.file_hash):
@@ -84,7 +86,7 @@ def add_frame(*, recording: Recording, time_ms: int) -> Frame:
     if frame := recording.frames.filter(time_ms=time_ms).first():
         return frame
     with footage.original(recording) as media:
-        picture = media.picture(time_ms)
+        picture, film = media.picture(time_ms), media.film(time_ms)
     with transaction.atomic():
         # Under the lock the blanking cannot change, and nobody else is adding the same frame.
         recording = Recording.objects.select_for_update(no_key=True).get(pk=recording.pk)
@@ -93,9 +95,15 @@ def add_frame(*, recording: Recording, time_ms: int) -> Frame:
         if frame := recording.frames.filter(time_ms=time_ms).first():
             return frame
         with new_files(recording) as files:
-            [frame] = _save_frames(recording, [files.frame(time_ms, picture)])
+            [frame] = _save_frames(recording, [files.frame(time_ms, picture, film)])
             embed_ahead(recording.study)
     return frame
+
+
+def state_spacing(recording: Recording, spacing: Spacing, *, magnified: bool) -> None:
+    """For a file that has none, or whose own has been calibrated since."""
+    recording.spacing, recording.magnified = spacing, magnified
+    recording.save(update_fields=["spacing", "magnified"])
 
 
 def _already_in(recording: Recording, media: Media, place: Place) -> Intake | None:
@@ -105,7 +113,9 @@ def _already_in(recording: Recording, media: Media, place: Place) -> Intake | No
         return Intake(known, list(known.frames.order_by("time_ms")), created=False)
     # A picture saved again in another format, or one that we exported, is no new picture.
     if len(media.times) == 1 and not encoding.is_one_colour(picture := media.picture(0)):
-        twin = _twins(recording, {encoding.pixel_hash(picture)}).first()
+        twins = _twins(recording, {encoding.pixel_hash(picture)})
+        # A film is more than an 8-bit copy of it.
+        twin = (twins.exclude(levels="") if media.radiograph and media.film(0) else twins).first()
         if twin and twin.patient_id == _patient_at(place):
             return Intake(twin.recording, [twin], created=False)
     return None
@@ -132,7 +142,7 @@ def _store(
         for card in _title_cards(recording, media, frames):
             frames.remove(card)
             found.passed_over.append((card.time_ms, "duplicate"))
-            delete([card.picture, card.thumbnail])
+            delete(card.files)
         for field, path in paths.items():
             with path.open("rb") as file:
                 setattr(recording, field, files.put(field, File(file)))
@@ -165,7 +175,7 @@ def _choose(
         def keep(time_ms: int, picture: Picture) -> None:
             if frames:
                 frames[-1].result()
-            frames.append(writer.submit(files.frame, time_ms, picture))
+            frames.append(writer.submit(files.frame, time_ms, picture, media.film(time_ms)))
             if progress:
                 progress(int(np.searchsorted(media.times, time_ms)), len(media.times))
 

@@ -75,6 +75,8 @@ def adjust(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     found = recording_for(request, pk, Role.ADMIN, study__slug=slug)
     initial = {"blanking": {"outline": found.outline, "boxes": found.boxes}}
     form = BlankingForm(request.POST or None, initial=initial)
+    if found.radiograph:
+        form.fields["reach"].help_text = "Other files gain these boxes."
     if form.is_valid():
         with refusals_on(form):
             given, reach = posted(BlankingSerializer, form.cleaned_data["blanking"]), form.cleaned_data["reach"]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from annotate.accounts.models import User
 from annotate.cases.models import Frame
 from annotate.imports.annotations.outcomes import Outcome
-from annotate.review.services import decisions
+from annotate.review.services import decisions, queue
 from annotate.tracing.models import Revision, Shape, ShapeData, Tracing
 from annotate.tracing.services import revisions
 from annotate.tracing.services.imported import add_imported
-from annotate.tracing.services.status import lock
+from annotate.tracing.services.status import lock, refresh_status
+from mlcore.errors import Refusal
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,7 @@ def store(frame: Frame, outcome: Outcome, *, approve: bool, user: User | None) -
         return Stored(False, "The frame has approved work already, which was kept.")
     if approve and is_contested:
         return Stored(True, "Somebody has also traced this frame, so it went to review instead of being approved.")
-    if approve:
-        _approve(tracing, user)
-    return Stored(True)
+    return Stored(True, _approve(tracing, user) if approve else "")
 
 
 def _extend(
@@ -70,9 +69,8 @@ def _extend(
         tracing.state = Tracing.State.SUBMITTED
         tracing.save(update_fields=["head", "state"])
     approving = approve and tracing.state == Tracing.State.SUBMITTED and (is_approved or known <= claimed)
-    if approving:
-        _approve(tracing, user)
-    return Stored(approving or bool(claimed - known))
+    cause = _approve(tracing, user) if approving else ""
+    return Stored((approving and not cause) or bool(claimed - known), cause)
 
 
 def _content(kept: list[ShapeData], added: list[ShapeData], complete: set[int]) -> revisions.Content:
@@ -86,6 +84,13 @@ def _masks(shapes: list[ShapeData], labels: set[int]) -> set[tuple[int, str]]:
     return {(shape["label"], shape["mask"]) for shape in shapes if shape["label"] in labels}
 
 
-def _approve(tracing: Tracing, user: User | None) -> None:
+def _approve(tracing: Tracing, user: User | None) -> str:
+    """Gives the cause if it was flagged."""
     assert tracing.head
-    decisions.approve(revision=tracing.head, reviewer=user)
+    try:
+        decisions.approve(revision=tracing.head, reviewer=user)
+    except Refusal as refusal:
+        refresh_status(frame := lock(tracing.frame_id))
+        queue.refresh(frame)
+        return f"It went to review instead of being approved. {refusal}"
+    return ""

@@ -18,6 +18,7 @@ FOR_TRACERS = {
     *("patients", "patient", "recording", "recordings", "recording-add-frame", "recording-frames", "recording-times"),
     *("recording-passed-over", "recording-playback", "frame-picture", "frame-thumbnail"),
 }
+OF_FILMS = {"frame-levels", "frame-equalised"}
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_every_address_turns_away_those_whom_it_is_not_for(client, confirmed, tr
     for user in (tracer, reviewer):
         client.force_login(user)
         for name, url in every:
-            assert (statuses(client, url) == {403}) == (name not in FOR_TRACERS), url
+            assert (statuses(client, url) == {403}) == (name not in FOR_TRACERS | OF_FILMS), url
 
 
 def test_nobody_but_admins_sees_a_recording_until_it_is_confirmed(client, recording, reviewer, admin, study):

@@ -31,11 +31,6 @@ def test_no_stored_name_comes_from_the_source(take, video, stored_files):
     assert stored_files() and not any("SECRET" in path.name for path in stored_files())
 
 
-def test_a_radiograph_study_keeps_pictures_whole(take, still, study):
-    study.modality = "radiograph"
-    assert (take(still()).frames[0].pixels() == np.array(Image.open(still()))).all()
-
-
 def test_the_same_picture_again_adds_nothing(take, still, video, stored_files, tmp_path):
     first, film = take(still()), take(video)
     Image.fromarray(first.frames[0].pixels()).save(tmp_path / "exported.png")

@@ -23,8 +23,8 @@ def test_a_new_study_has_the_default_labels_with_stones_on_top(study):
 
 
 def test_a_command_finds_a_study_by_either_name(db):
-    study = services.find_study("Stone Bank", create=True)
-    assert services.find_study("stone-bank") == services.find_study("STONE BANK", create=True) == study
+    study = services.find_study("Stone Bank", create=lambda: "endoscopy")
+    assert services.find_study("stone-bank") == services.find_study("STONE BANK", create=str) == study
     with pytest.raises(Refusal, match="Studies: stone-bank"):
         services.find_study("other")
 

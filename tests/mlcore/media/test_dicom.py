@@ -63,7 +63,7 @@ def test_monochrome1_is_rescaled_windowed_and_inverted():
     tags = {"RescaleSlope": 1, "RescaleIntercept": -1000, "WindowCenter": 228, "WindowWidth": 256, "Modality": "CR"}
     with open_media(dicom(values, "MONOCHROME1", 12, **tags)) as media:
         assert media.picture(0)[0, :, 0].tolist() == [255, 255, 0, 0]
-        assert media.radiograph
+        assert media.film(0).levels.tolist() == (4095 - values).tolist()
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from annotate.imports.models import Import, Outcome
 from annotate.imports.planning import Naming, patient_folder
 from annotate.imports.services import import_path
 from annotate.runtime.command import ProductCommand, Result, progress_bar
+from annotate.studies.models import Study
 
 _LISTED = 50
 
@@ -18,6 +19,9 @@ class Command(ProductCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", type=Path)
         parser.add_argument("--study", required=True, help="It is created if it is new.")
+        parser.add_argument(
+            "--modality", choices=Study.Modality.values, default="", help="Of a new study. By default, the files tell."
+        )
         parser.add_argument("--patient", default="", help="The study code for files that frames.csv does not cover.")
         parser.add_argument("--procedure", default="", help="Tells this procedure from the patient's others.")
         parser.add_argument(
@@ -38,12 +42,14 @@ class Command(ProductCommand):
                 naming=Naming(options["patient"], options["procedure"], options["patient_folders"]),
                 label=options["label"],
                 approve=options["approve"],
+                modality=options["modality"],
                 progress=progress,
             )
         outcomes = owner.outcomes.all()
         codes = outcomes.exclude(recording=None).values_list("name", "recording__procedure__patient__code")
         return summary | {
             "study": owner.batch.study.slug,
+            "modality": owner.batch.study.modality,
             "page": owner.get_absolute_url(),
             "approve": owner.approve,
             "unconfirmed": outcomes.exclude(recording=None).filter(recording__confirmed_at=None).count(),
@@ -53,8 +59,9 @@ class Command(ProductCommand):
         }
 
     def describe(self, result: Result) -> str:
+        kind = "Radiograph study" if result["modality"] == Study.Modality.RADIOGRAPH else "Study"
         lines = [
-            f"Study {result['study']}: {_count(result['added'], 'recording')} added, "
+            f"{kind} {result['study']}: {_count(result['added'], 'recording')} added, "
             f"{result['recordings'] - result['added']:,} already there; "
             f"{_count(result['frames'], 'frame')} of {_count(result['patients'], 'patient')}."
         ]
