@@ -6,6 +6,7 @@ from rest_framework import serializers
 from annotate.cases.models import Frame, Specimen
 from annotate.review.models import Review
 from annotate.review.services.comments import comments_for
+from annotate.rounds.services import findings
 from annotate.studies.serializers import LabelSerializer
 from annotate.tracing.models import Revision, Shape, Tracing
 from annotate.tracing.services.revisions import MOST_SHAPES, Content
@@ -73,6 +74,11 @@ class SpecimenChoiceSerializer(serializers.ModelSerializer[Specimen]):
 class TaskFrameSerializer(serializers.ModelSerializer[Frame]):
     patient = serializers.CharField(source="patient.code")
     picture = serializers.CharField(source="picture_url")
+    levels = serializers.CharField(source="levels_url", allow_null=True, help_text="A radiograph's 16-bit PNG.")
+    equalised = serializers.SerializerMethodField(help_text="A radiograph after CLAHE.")
+    radiograph = serializers.BooleanField(source="recording.radiograph")
+    spacing = serializers.JSONField(source="recording.spacing", help_text="Millimetres a pixel, across and down.")
+    magnified = serializers.BooleanField(source="recording.magnified", help_text="The spacing is the detector's.")
     moving = serializers.BooleanField(source="recording.moving")
     stacked = serializers.SerializerMethodField(help_text="Whether it is one of a file's several still pictures.")
     specimen = serializers.IntegerField(
@@ -83,7 +89,10 @@ class TaskFrameSerializer(serializers.ModelSerializer[Frame]):
     class Meta:
         model = Frame
         fields = ["id", "width", "height", "crop", "picture", "patient", "recording", "moving", "time_ms"]
-        fields += ["stacked", "specimen", "specimens"]
+        fields += ["stacked", "specimen", "specimens", "levels", "equalised", "radiograph", "spacing", "magnified"]
+
+    def get_equalised(self, frame: Frame) -> str | None:
+        return frame.equalised_url if frame.recording.radiograph else None
 
     def get_stacked(self, frame: Frame) -> bool:
         return not frame.recording.moving and frame.recording.frames.exclude(pk=frame.pk).exists()
@@ -95,6 +104,16 @@ class CommentSerializer(serializers.ModelSerializer[Review]):
         fields = ["comment", "pin", "created_at"]
 
 
+class CandidateSerializer(serializers.Serializer[Any]):
+    box = serializers.ListField(child=serializers.IntegerField(), help_text="[left, top, right, bottom]")
+    confidence = serializers.FloatField()
+
+
+class FindingsSerializer(serializers.Serializer[Any]):
+    heat = serializers.CharField(help_text="A PNG to stretch over the frame, as a data URL.")
+    candidates = CandidateSerializer(many=True)
+
+
 class TaskSerializer(serializers.ModelSerializer[Tracing]):
     """All that the editor needs for one frame."""
 
@@ -103,10 +122,16 @@ class TaskSerializer(serializers.ModelSerializer[Tracing]):
     revision = RevisionSerializer(source="head", allow_null=True)
     prefill = ShapeSerializer(many=True)
     comments = serializers.SerializerMethodField()
+    findings = serializers.SerializerMethodField()
 
     class Meta:
         model = Tracing
-        fields = ["id", "state", "practice", "blind", "frame", "labels", "revision", "prefill", "comments"]
+        fields = ["id", "state", "practice", "blind", "frame", "labels", "revision", "prefill", "comments", "findings"]
+
+    @extend_schema_field(FindingsSerializer(allow_null=True))
+    def get_findings(self, tracing: Tracing) -> dict[str, Any] | None:
+        is_unaided = tracing.blind or tracing.scorable or tracing.practice
+        return findings(tracing.frame) if tracing.frame.recording.radiograph and not is_unaided else None
 
     @extend_schema_field(CommentSerializer(many=True))
     def get_comments(self, tracing: Tracing) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from annotate.tracing.models import Tracing
 from mlcore.errors import Refusal
 
 UNUSABLE_REASONS = ["Blurred", "Too dark or too bright", "View obscured", "Outside the body"]
+UNUSABLE_FILM_REASONS = ["Blurred", "Too dark or too bright", "Contrast or barium hides the tract", "Not the abdomen"]
 
 
 def editor(request: HttpRequest, slug: str) -> HttpResponse:
@@ -17,7 +18,7 @@ def editor(request: HttpRequest, slug: str) -> HttpResponse:
     way_out = request.GET.get("next", "")
     context = {
         "study": study,
-        "reasons": UNUSABLE_REASONS,
+        "reasons": UNUSABLE_FILM_REASONS if study.is_radiograph else UNUSABLE_REASONS,
         "way_out": way_out if url_has_allowed_host_and_scheme(way_out, None) else f"/studies/{study.slug}/",
         "practice": "practice" in request.GET,
     }

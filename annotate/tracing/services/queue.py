@@ -174,7 +174,7 @@ def _hold(assignment: Assignment, tracer: User) -> Tracing:
     was_held = assignment.holder_id == tracer.pk
     assignment.holder, assignment.held_until = tracer, timezone.now() + LEASE
     assignment.save(update_fields=["holder", "held_until"])
-    tracing, _ = Tracing.objects.get_or_create(
+    tracing, is_new = Tracing.objects.get_or_create(
         frame_id=assignment.frame_id, tracer=tracer, practice=False, defaults={"study_id": assignment.study_id}
     )
     tracing.state = Tracing.State.DRAFT
@@ -182,6 +182,8 @@ def _hold(assignment: Assignment, tracer: User) -> Tracing:
         # A pre-fill or a tuned preview that was once shown still anchors the tracer.
         tracing.prefill = assignment.prefill or tracing.prefill
         is_unaided = not tracing.prefill and not tracing.decoder_id and not _knows_the_answer(assignment, tracer)
+        # So does a film's heat map, which shows even when nothing is pre-filled.
+        is_unaided = is_unaided and (is_new or tracing.scorable or tracing.blind or not tracing.study.is_radiograph)
         tracing.scorable = assignment.at_random and is_unaided
         tracing.blind = assignment.blind and is_unaided
         if not (was_held or tracing.scorable or tracing.blind):

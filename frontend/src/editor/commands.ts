@@ -4,7 +4,7 @@ import { clamp } from "./geometry";
 import type { Command, Commands } from "./keys";
 import { LAST_DIGIT } from "./panels/label-list";
 import { peek, showProtocol } from "./panels/questions";
-import type { ToolName } from "./settings";
+import { PLAIN_VIEW, type ToolName } from "./settings";
 import type { Shape } from "./shapes";
 import { hasNeighbours } from "./task";
 import type { Workbench } from "./workbench";
@@ -69,6 +69,21 @@ export function commandsOf(editor: Editor): Commands {
   const resize = (factor: number) =>
     (settings.brush = clamp(Math[factor > 1 ? "ceil" : "floor"](settings.brush * factor), 2, 200));
   const repeats = true;
+  const toggle = (name: "clahe" | "findings", does: string, key: string) =>
+    always(does, [key], () => (settings[name] = !settings[name]), { isOn: () => settings[name] });
+  const radiographs: Commands = {
+    Radiographs: {
+      window: tool("window", "Drag to set the window and level", "I"),
+      fitWindow: moving(
+        "Fit the window to what is in view",
+        ["Shift+A"],
+        () => page.lightbox!.fitWindowTo(stage.view.visible),
+        () => Boolean(page.lightbox?.hasLevels),
+      ),
+      clahe: toggle("clahe", "CLAHE: local contrast", "Shift+C"),
+      findings: toggle("findings", "The model's heat map and confidence", "Shift+H"),
+    },
+  };
 
   return {
     Tools: {
@@ -85,7 +100,7 @@ export function commandsOf(editor: Editor): Commands {
         "SAM's next mask",
         ["M"],
         ({ prompter }) => prompter.cycle(),
-        ({ drawing }) => Number(drawing.current?.prompt?.choices.length) > 1,
+        ({ drawing }) => drawing.current?.prompt !== undefined,
       ),
       smaller: always("Smaller brush", ["["], () => resize(1 / BRUSH_STEP), { repeats }),
       larger: always("Larger brush", ["]"], () => resize(BRUSH_STEP), { repeats }),
@@ -104,8 +119,9 @@ export function commandsOf(editor: Editor): Commands {
       finish: lasting(editing("Finish the shape", ["N"], (bench) => bench.choose(bench.drawing.label))),
       cancel: editing("Cancel the stroke or clicks", ["Esc"], (bench) => bench.cancel()),
       nextShape: editing("Select the next shape", ["W"], (bench) => bench.selectNext()),
-      view: onShape("Surface or section view", ["V"], (shape, { drawing }) => {
-        if (drawing.labelOf(shape).is_stone) drawing.put({ ...shape, view: NEXT_VIEW[shape.view] });
+      view: onShape("Surface or section view", ["V"], (shape, { drawing, frame }) => {
+        const hasView = drawing.labelOf(shape).is_stone && !frame.radiograph;
+        if (hasView) drawing.put({ ...shape, view: NEXT_VIEW[shape.view] });
       }),
       confine: flip("confine", "Keep inside the papilla", "C"),
       lock: onShape("Lock the shape", ["L"], ({ number }, { drawing }) => drawing.toggleLock(number)),
@@ -134,15 +150,14 @@ export function commandsOf(editor: Editor): Commands {
       fill: setting("fill", true, "Fill the shapes"),
       outline: setting("fill", false, "Show outlines only"),
       flipFill: flip("fill", "Fill or outline", "O"),
-      resetTone: always("Reset brightness, contrast and gamma", [], () =>
-        Object.assign(settings, { brightness: 1, contrast: 1, gamma: 1 }),
-      ),
+      resetTone: always("Show the picture as it came", ["Shift+R"], () => Object.assign(settings, PLAIN_VIEW)),
       zoomIn: always("Zoom in", ["+", "="], () => stage.zoom(ZOOM_STEP), { repeats }),
       zoomOut: always("Zoom out", ["-"], () => stage.zoom(1 / ZOOM_STEP), { repeats }),
       fit: always("Fit the frame", ["0"], () => stage.fit()),
       protocol: always("Tracing protocol", ["P"], () => showProtocol("P")),
       help: always("Keys and mouse", ["?"], () => peek("#help", "?")),
     },
+    ...("radiographs" in page.root.dataset ? radiographs : {}),
     Frame: {
       // Enter first closes an open polygon, as people expect of it.
       submit: moving(

@@ -5,6 +5,7 @@ import { pinsOf, showHeading, showStanding } from "./panels/heading";
 import { LabelList } from "./panels/label-list";
 import { ShapeList } from "./panels/shape-list";
 import { Pointer } from "./pointer";
+import { Lightbox } from "./radiographs/lightbox";
 import { Settings } from "./settings";
 import { readShape, type Shape, type ShapeJson } from "./shapes";
 import { Suggestions } from "./suggestions";
@@ -31,6 +32,7 @@ export class Page implements Surroundings {
   task?: Task;
   bench?: Workbench;
   suggestions?: Suggestions;
+  lightbox?: Lightbox;
   /** The frame is being handed over or exchanged, so it takes no edits. */
   isBusy = false;
   readonly #controls = new Controls(this.settings, () => this.refresh());
@@ -40,7 +42,7 @@ export class Page implements Surroundings {
   #messageTimer?: number;
 
   constructor(private readonly listener: Listener) {
-    new Pointer(this.stage, () => this.bench);
+    new Pointer(this.stage, this);
     for (const type of ["pointermove", "pointerdown", "keydown", "wheel"]) {
       addEventListener(type, () => this.bench?.effort.note(), { capture: true, passive: true });
     }
@@ -83,6 +85,8 @@ export class Page implements Surroundings {
     if (shapes.length === 1 && this.isOpen) drawing.select(drawing.shapes[0]);
     const bench = (this.bench = new Workbench(task.frame, drawing, this));
     this.suggestions = new Suggestions(bench);
+    this.lightbox?.close();
+    this.lightbox = task.frame.radiograph ? new Lightbox(task, this.settings, this) : undefined;
     this.settings.takesAway = false;
     this.#lists = [new LabelList(bench), new ShapeList(bench, task.frame)];
     showHeading(task);
@@ -98,7 +102,8 @@ export class Page implements Surroundings {
   /** Say that no frame is left, or why none could be opened. */
   showNothing(failure?: Error): void {
     this.bench?.stopPreparing();
-    this.task = this.bench = this.suggestions = undefined;
+    this.lightbox?.close();
+    this.task = this.bench = this.suggestions = this.lightbox = undefined;
     delete this.root.dataset.frame;
     setText(part("#title"), "");
     setShown(part("#standing"), false);
@@ -134,11 +139,12 @@ export class Page implements Surroundings {
   }
 
   #paint(): void {
-    const { bench, task, suggestions, stage } = this;
+    const { bench, task, suggestions, stage, lightbox } = this;
     const arePanelsStale = this.#arePanelsStale;
     this.#isPaintDue = this.#arePanelsStale = false;
     if (bench && task && suggestions) {
-      stage.paint(layersOf(bench, suggestions.shapes), [...pinsOf(task), ...(bench.tool?.marks ?? [])]);
+      const marks = [...(lightbox?.marks ?? []), ...pinsOf(task), ...(bench.tool?.marks ?? [])];
+      stage.paint(layersOf(bench, suggestions.shapes), marks, lightbox);
       if (arePanelsStale) this.#updatePanels(bench, task, suggestions);
     }
     if (arePanelsStale) this.listener.updated();
@@ -147,9 +153,10 @@ export class Page implements Surroundings {
   #updatePanels(bench: Workbench, task: Task, { offer }: Suggestions): void {
     const { element } = this.stage;
     this.root.dataset.frame = String(task.frame.id);
-    element.dataset.tool = bench.isEditable ? this.settings.tool : "select";
+    element.dataset.tool = bench.isEditable || this.settings.tool === "window" ? this.settings.tool : "select";
     element.ariaBusy = String(this.isBusy || bench.isWaiting);
     for (const list of this.#lists) list.update();
+    this.lightbox?.update();
     this.#controls.update(bench);
     showStanding(task);
     setText(part("#zoom"), `${Math.round(this.view.scale * 100)}%`);

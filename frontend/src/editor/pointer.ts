@@ -1,4 +1,5 @@
 import { distance, type StagePoint, stagePoint } from "./geometry";
+import type { Lightbox } from "./radiographs/lightbox";
 import type { Stage } from "./view/stage";
 import type { Workbench } from "./workbench";
 
@@ -14,11 +15,12 @@ const WHEEL_PIXELS_PER_LINE = 33;
 export class Pointer {
   #drawing?: number;
   readonly #panning = new Map<number, StagePoint>();
+  #windowing?: { id: number; last: StagePoint };
   #isSpaceDown = false;
 
   constructor(
     private readonly stage: Stage,
-    private readonly bench: () => Workbench | undefined,
+    private readonly page: { readonly bench?: Workbench; readonly lightbox?: Lightbox },
   ) {
     const { element } = stage;
     element.addEventListener("pointerdown", (event) => this.#down(event));
@@ -38,14 +40,16 @@ export class Pointer {
   }
 
   #down(event: PointerEvent): void {
-    const bench = this.bench();
+    const { bench } = this.page;
     if (!bench || this.#drawing !== undefined) return;
     this.stage.element.setPointerCapture(event.pointerId);
     this.stage.element.focus();
     const at = this.#at(event);
     const pixel = this.stage.view.toFrame(at);
     const onlyPans = event.pointerType === "touch" || event.button === MIDDLE_BUTTON || this.#isSpaceDown;
-    if (onlyPans || !bench.isEditable) this.#panning.set(event.pointerId, at);
+    if (!onlyPans && this.page.lightbox && (event.shiftKey || bench.settings.tool === "window")) {
+      this.#windowing = { id: event.pointerId, last: at };
+    } else if (onlyPans || !bench.isEditable) this.#panning.set(event.pointerId, at);
     else if (bench.settings.tool === "select" || event.ctrlKey || event.metaKey) {
       bench.pick(pixel);
       this.#panning.set(event.pointerId, at);
@@ -60,9 +64,13 @@ export class Pointer {
   }
 
   #move(event: PointerEvent): void {
-    const bench = this.bench();
+    const { bench } = this.page;
     const { view } = this.stage;
     if (this.#panning.has(event.pointerId)) return this.#pan(event.pointerId, this.#at(event));
+    if (event.pointerId === this.#windowing?.id) {
+      this.page.lightbox?.drag(this.#windowing.last, (this.#windowing.last = this.#at(event)));
+      return bench?.refresh();
+    }
     if (!bench?.isEditable || event.pointerType === "touch") return;
     if (event.pointerId === this.#drawing) {
       // A pen reports more often than the screen is painted, and a curve needs every report.
@@ -74,9 +82,10 @@ export class Pointer {
 
   #up(event: PointerEvent): void {
     this.#panning.delete(event.pointerId);
+    if (event.pointerId === this.#windowing?.id) this.#windowing = undefined;
     if (event.pointerId !== this.#drawing) return;
     this.#drawing = undefined;
-    const bench = this.bench();
+    const { bench } = this.page;
     if (event.type === "pointerup") bench?.tool?.release(this.stage.view.toFrame(this.#at(event)));
     else bench?.finishGesture();
     bench?.refresh();
@@ -84,8 +93,8 @@ export class Pointer {
 
   #leave(): void {
     if (this.#drawing !== undefined) return;
-    this.bench()?.tool?.hover(undefined, false);
-    this.bench()?.repaint();
+    this.page.bench?.tool?.hover(undefined, false);
+    this.page.bench?.repaint();
   }
 
   #pan(id: number, to: StagePoint): void {
@@ -107,9 +116,9 @@ export class Pointer {
 
   /** With SAM's tool the second click takes back the first. With the others, two quick taps are drawing. */
   #doubleClick(event: MouseEvent): void {
-    const bench = this.bench();
+    const { bench } = this.page;
     const tool = bench?.isEditable ? bench.settings.tool : "select";
-    if (tool === "clicks" || tool === "select" || event.ctrlKey) this.stage.fit();
+    if (tool === "clicks" || tool === "select" || tool === "window" || event.ctrlKey) this.stage.fit();
   }
 
   #holdSpace(isDown: boolean): void {

@@ -18,11 +18,13 @@ export interface Question {
   readonly label?: number;
   /** The part of the frame on show: when that is small, SAM looks at it alone. */
   readonly region?: Box;
+  /** How many masks to give. Each takes time to make, so one is the default. */
   readonly most?: number;
 }
 
 export interface Frame extends Size {
   readonly id: number;
+  readonly radiograph: boolean;
 }
 
 let early: { key: string; answer: Promise<Mask[] | undefined> } | undefined;
@@ -63,7 +65,7 @@ export async function insist(frame: Frame, question: Question, isWanted: () => b
 
 const keyOf = (frame: Frame, question: Question): string => JSON.stringify([frame.id, written(question)]);
 
-function written({ clicks = [], box, mask, label, region, most }: Question): object {
+function written({ clicks = [], box, mask, label, region, most = 1 }: Question): object {
   const points = clicks.slice(-MOST_POINTS).map(({ at, includes }) => [at.x, at.y, Number(includes)]);
   return { points, box, mask: mask && !mask.isEmpty ? encode(mask) : undefined, label, region, most };
 }

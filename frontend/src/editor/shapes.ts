@@ -1,6 +1,7 @@
 import type { Box, FramePoint, Size } from "./geometry";
 import type { Mask } from "./masks/mask";
 import { decode, encode } from "./masks/rle";
+import type { Question } from "./sam";
 
 export interface Label {
   readonly id: number;
@@ -36,6 +37,8 @@ export interface Prompt {
   readonly start: Mask;
   readonly clicks: readonly Click[];
   readonly box?: Box;
+  /** What SAM was last asked, until its other masks have been fetched too. */
+  readonly question?: Question;
   /** SAM's last answers, best first. */
   readonly choices: readonly Mask[];
   readonly chosen: number;

@@ -1,5 +1,6 @@
 import type { Box, FramePoint } from "./geometry";
 import { Refused, SignedOut, Unreachable } from "./http";
+import type { Spacing } from "./radiographs/sizes";
 import type { Frame } from "./sam";
 import type { Label, ShapeJson } from "./shapes";
 
@@ -12,6 +13,12 @@ export interface TaskFrame extends Frame {
   /** The box round the scope's field. */
   readonly crop: Box;
   readonly picture: string;
+  /** A radiograph's 16-bit PNG, if it has more than the picture's 8 bits, and its CLAHE view. */
+  readonly levels: string | null;
+  readonly equalised: string | null;
+  readonly spacing: Spacing | null;
+  /** The spacing is the detector's, on which things look larger than they are. */
+  readonly magnified: boolean;
   readonly patient: string;
   readonly recording: number;
   readonly moving: boolean;
@@ -53,6 +60,7 @@ export interface Task {
   readonly labels: readonly Label[];
   readonly revision: Revision | null;
   readonly prefill: readonly ShapeJson[];
+  readonly findings: { heat: string; candidates: readonly { box: Box; confidence: number }[] } | null;
   readonly comments: readonly { comment: string; pin: FramePoint | null }[];
 }
 
@@ -64,10 +72,15 @@ export interface Loaded {
   isClickable?: boolean;
 }
 
-export async function load(task: Task): Promise<Loaded> {
-  const response = await fetch(task.frame.picture).catch(() => Promise.reject(new Unreachable()));
+export const load = async (task: Task): Promise<Loaded> => ({ task, picture: await bitmapOf(task.frame.picture) });
+
+/** The tracer must see the stored values, which are what models learn from. */
+export const bitmapOf = async (url: string): Promise<ImageBitmap> =>
+  createImageBitmap(await download(url), { colorSpaceConversion: "none" });
+
+export async function download(url: string): Promise<Blob> {
+  const response = await fetch(url).catch(() => Promise.reject(new Unreachable()));
   if (response.redirected) throw new SignedOut();
   if (!response.ok) throw new Refused(response.status, { detail: "The frame's picture could not be loaded." });
-  // The tracer must see the stored values, which are what models learn from.
-  return { task, picture: await createImageBitmap(await response.blob(), { colorSpaceConversion: "none" }) };
+  return response.blob();
 }

@@ -34,6 +34,7 @@ export class Desk {
       "#previous": () => this.#step(-1),
       "#closer": () => this.#card?.zoom.by(ZOOM_STEP),
       "#further": () => this.#card?.zoom.by(1 / ZOOM_STEP),
+      "#visit": () => this.#card?.zoom.visit(),
       "#fit": () => this.#card?.zoom.fit(),
     };
     root.addEventListener("click", (event) => {

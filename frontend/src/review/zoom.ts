@@ -1,4 +1,4 @@
-import { type Box, distance, type FramePoint, type StagePoint, stagePoint } from "../editor/geometry";
+import { type Box, distance, type FramePoint, grow, type StagePoint, stagePoint } from "../editor/geometry";
 import { Viewport } from "../editor/view/viewport";
 import { frameSize } from "./overlays";
 
@@ -11,6 +11,7 @@ export class Zoom {
   readonly #field: Box;
   /** Absent while the pictures fit, which the browser does by itself at any size. */
   #view?: Viewport;
+  #visited = 0;
 
   constructor(element: HTMLElement, onClick?: (picture: SVGSVGElement, at: FramePoint) => void) {
     this.#pictures = [...element.querySelectorAll<SVGSVGElement>("svg.picture")];
@@ -28,6 +29,16 @@ export class Zoom {
     const [left, top, right, bottom] = this.#field;
     this.#view = undefined;
     this.#frame([left, top, right - left, bottom - top]);
+  }
+
+  /** Go close to each ringed shape in turn, and then back to the whole. */
+  visit(): void {
+    const rings = this.#pictures.flatMap((picture) => [...picture.querySelectorAll("circle")]);
+    this.#visited = (this.#visited + 1) % (rings.length + 1);
+    if (!this.#visited) return this.fit();
+    const { x, y, width, height } = rings[this.#visited - 1]!.getBBox();
+    const { stage, frame } = this.#current();
+    this.#show(Viewport.fitting(stage, frame, grow([x, y, x + width, y + height], width)));
   }
 
   #listen(picture: SVGSVGElement, onClick?: (picture: SVGSVGElement, at: FramePoint) => void): void {

@@ -39,11 +39,12 @@ def test_sam_previews_includes_excludes_cycles_and_takes_boxes(open_editor, fram
     asked = []
     editor.page.on("request", lambda request: "/clicks/" in request.url and asked.append(request.post_data_json))
     editor.click((80, 110))
-    assert len([question for question in asked if "most" not in question]) == 1
+    assert {question["most"] for question in asked} == {1}
     assert {question["label"] for question in asked if question["points"]} == {frame.study.labels.first().pk}
     [first] = saved(editor)
     assert iou(first, LEFT) > 0.93
     editor.press("m")
+    assert editor.ready() and asked[-1]["most"] == 3
     assert not np.array_equal(saved(editor), [first])
     editor.press("Control+z")
 

@@ -10,6 +10,7 @@ const HINTS = {
   polygon: "Click each corner, then the first again to close.",
   freehand: "Draw round the object, and it fills.",
   select: "Click a shape to work on it. Drag to pan.",
+  window: "Drag sideways for the window, up and down for the level. Shift and drag does this with any tool.",
 };
 
 /** The sliders and tick boxes that hold settings, and the line that says what the tool will do. */
@@ -26,6 +27,7 @@ export class Controls {
         Object.assign(settings, {
           [input.dataset.setting!]: input.type === "range" ? input.valueAsNumber : input.checked,
         });
+        if (input.closest(".windowing")) settings.clahe = false;
         onChange();
       });
     }

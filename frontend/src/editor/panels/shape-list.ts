@@ -1,5 +1,6 @@
 import { copyOf, part, setPressed, setShown, setText } from "../dom";
 import type { Drawing } from "../drawing";
+import { sizeOf } from "../radiographs/sizes";
 import type { Shape } from "../shapes";
 import type { TaskFrame } from "../task";
 import type { Workbench } from "../workbench";
@@ -87,8 +88,11 @@ export class ShapeList {
 
     element.style.setProperty("--label", label.colour);
     setText(part(".name", element), name);
-    setText(part(".view", element), isSelected ? "" : shape.view);
-    setText(part(".area", element), `${shape.mask.area.toLocaleString()} px`);
+    const { radiograph, spacing } = this.frame;
+    const [size, sizes] = sizeOf(shape.mask, radiograph ? spacing : null);
+    setText(part(".view", element), isSelected ? sizes : shape.view);
+    setText(part(".area", element), size);
+    part(".area", element).title = sizes;
     for (const [selector, isOn, icon] of [
       [".hide", isHidden, isHidden ? "#unseen" : "#shown"],
       [".lock", isLocked, isLocked ? "#locked" : "#unlocked"],
@@ -101,7 +105,7 @@ export class ShapeList {
 
     for (const [facet, applies] of [
       ["label", true],
-      ["view", label.is_stone],
+      ["view", label.is_stone && !radiograph],
       ["specimen", label.is_stone && this.frame.specimens.length > 1],
     ] as const) {
       const select = part<HTMLSelectElement>(`[name=${facet}]`, element);

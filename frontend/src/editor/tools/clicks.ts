@@ -1,5 +1,6 @@
 import { type Box, boxAround, distance, type FramePoint, holds, isEmpty, shared, wholeFrame } from "../geometry";
 import type { Mask } from "../masks/mask";
+import { closer, isAnotherStone } from "../radiographs/close-up";
 import { ask, askEarly, type Question } from "../sam";
 import type { Click } from "../shapes";
 import type { Prompter } from "./prompter";
@@ -37,7 +38,9 @@ export class Clicks implements Tool {
   press(at: FramePoint, takesAway: boolean): void {
     this.hover(undefined, false);
     const click = (this.#pressed = { at, includes: !takesAway });
-    if (this.#wouldAsk(click) && !this.prompter.isBusy) askEarly(this.desk.frame, this.#question(click));
+    if (click.includes && this.#isElsewhere(at)) this.desk.drawing.select(undefined);
+    if (!this.#wouldAsk(click) || this.prompter.isBusy) return;
+    askEarly(this.desk.frame, closer(this.desk, this.#question(click)));
   }
 
   drag(path: readonly FramePoint[]): void {
@@ -60,7 +63,7 @@ export class Clicks implements Tool {
 
   hover(at: FramePoint | undefined, takesAway: boolean): void {
     const click = at && { at, includes: !takesAway };
-    this.#hovering = click && this.desk.settings.preview && this.#wouldAsk(click) ? click : undefined;
+    this.#hovering = click && this.desk.settings.preview && this.#canPreview(click) ? click : undefined;
     clearTimeout(this.#timer);
     if (this.#hovering) this.#timer = window.setTimeout(() => void this.#askForPreview(), PREVIEW_AFTER_MS);
     else this.#preview = undefined;
@@ -80,7 +83,7 @@ export class Clicks implements Tool {
     if (!click || this.#isPreviewing || this.prompter.isBusy) return;
     this.#isPreviewing = true;
     // A click says why SAM cannot answer; a preview just stays away.
-    const [mask] = (await ask(frame, { ...this.#question(click), most: 1 }).catch(() => undefined)) ?? [];
+    const [mask] = (await ask(frame, this.#question(click)).catch(() => undefined)) ?? [];
     this.#isPreviewing = false;
     if (!this.#hovering) return;
     const shape = current ?? drawing.blank("click");
@@ -94,7 +97,17 @@ export class Clicks implements Tool {
     return holds(wholeFrame(frame), at) && !this.#markedNear(at) && (includes || drawing.current !== undefined);
   }
 
-  #question(click: Click): Question {
+  /** A close-up would have to be encoded afresh wherever the pointer rested. */
+  #canPreview(click: Click): boolean {
+    const question = this.#question(click);
+    return this.#wouldAsk(click) && !this.#isElsewhere(click.at) && closer(this.desk, question) === question;
+  }
+
+  #isElsewhere(at: FramePoint): boolean {
+    return !this.#markedNear(at) && isAnotherStone(this.desk, this.prompter.clicks, at);
+  }
+
+  #question(click: Click): Question & { region: Box } {
     const { current, label } = this.desk.drawing;
     return {
       clicks: [...this.prompter.clicks, click],

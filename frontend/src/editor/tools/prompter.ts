@@ -1,15 +1,23 @@
 import { type Box, isEmpty, shared } from "../geometry";
 import type { Mask } from "../masks/mask";
-import { insist } from "../sam";
+import { closer } from "../radiographs/close-up";
+import { insist, type Question } from "../sam";
 import type { Click, Prompt, Shape } from "../shapes";
 import type { Desk } from "./tool";
+
+const MOST_MASKS = 3;
 
 /** The prompt that follows from a shape and the mask for SAM to mend, or an earlier state to go back to. */
 type Step = (prompt: Prompt, shape: Shape) => { prompt: Prompt; mends: Mask } | Shape;
 
+interface Turn {
+  readonly number: number;
+  readonly click?: Click;
+}
+
 /** Puts clicks and boxes to SAM in the order they were made, and turns each answer into an edit. */
 export class Prompter {
-  #queue: { number: number; click?: Click }[] = [];
+  #queue: Turn[] = [];
   /** The shape being clicked. Once it is finished, Esc no longer takes its clicks back. */
   #inHand?: number;
   #last: Promise<void> = Promise.resolve();
@@ -70,10 +78,21 @@ export class Prompter {
 
   /** Show SAM's next answer to the same clicks. */
   cycle(): void {
-    const shape = this.desk.drawing.current;
-    if (!shape?.prompt) return;
-    const chosen = (shape.prompt.chosen + 1) % shape.prompt.choices.length;
-    this.desk.drawing.put({ ...shape, mask: shape.prompt.choices[chosen]!, prompt: { ...shape.prompt, chosen } });
+    const { drawing } = this.desk;
+    const number = drawing.selected!;
+    this.#inTurn({ number }, async (isWanted) => {
+      const shape = drawing.find(number);
+      if (!shape?.prompt) return;
+      const { question } = shape.prompt;
+      const choices = question
+        ? await this.#choices({ ...shape, mask: question.mask! }, question, isWanted)
+        : shape.prompt.choices;
+      if (!choices || drawing.find(number) !== shape) return;
+      if (choices.length < 2) return this.desk.say("SAM has no other mask for these clicks.");
+      const chosen = (shape.prompt.chosen + 1) % choices.length;
+      const prompt = { ...shape.prompt, question: undefined, choices, chosen };
+      drawing.put({ ...shape, mask: choices[chosen]!, prompt });
+    });
   }
 
   /** Drop the clicks that are waiting, and take back all of the selected shape's. */
@@ -95,11 +114,14 @@ export class Prompter {
 
   #enqueue(step: Step, click?: Click): void {
     const [target, region] = [this.desk.drawing.begin("click"), this.desk.view.visible];
-    const turn = { number: target.number, click };
-    this.#queue.push(turn);
     this.#inHand = target.number;
+    this.#inTurn({ number: target.number, click }, (isWanted) => this.#answer(target, region, step, isWanted));
+  }
+
+  #inTurn(turn: Turn, act: (isWanted: () => boolean) => Promise<void>): void {
+    this.#queue.push(turn);
     this.#last = this.#last
-      .then(() => this.#answer(target, region, step, () => this.#queue.includes(turn)))
+      .then(() => act(() => this.#queue.includes(turn)))
       .catch((error: Error) => this.desk.say(`That click was not used. ${error.message}`))
       .then(() => {
         this.#queue = this.#queue.filter((other) => other !== turn);
@@ -118,13 +140,22 @@ export class Prompter {
     const { clicks, box } = prompt;
     if (!clicks.length && !box) return drawing.put({ ...shape, mask: prompt.start, prompt: undefined });
 
-    const masks = await insist(frame, { clicks, box, mask: mends, label: shape.label, region }, isWanted);
-    if (!masks?.[0]) return;
+    const question = closer(this.desk, { clicks, box, mask: mends, label: shape.label, region });
+    const [first] = (await insist(frame, question, isWanted)) ?? [];
+    if (!first) return;
+    const best = this.desk.reshaped(shape, first).mask;
+    const choices = best.isEmpty ? await this.#choices(shape, question, isWanted) : [best];
+    if (!choices) return;
     // Another tool got there first: ask again, so that its edit is kept.
     if (drawing.find(target.number) !== found) return this.#answer(target, region, step, isWanted);
-    const choices = masks.map((mask) => this.desk.reshaped(shape, mask).mask).filter((mask) => !mask.isEmpty);
-    if (choices[0]) drawing.put({ ...shape, mask: choices[0], prompt: { ...prompt, choices, chosen: 0 } });
-    else if (masks[0].isEmpty) this.desk.say("SAM found nothing there. Try another spot, or drag a box.");
-    else this.desk.reshape(shape, masks[0]);
+    if (choices[0]) drawing.put({ ...shape, mask: choices[0], prompt: { ...prompt, question, choices, chosen: 0 } });
+    else if (first.isEmpty) this.desk.say("SAM found nothing there. Try another spot, or drag a box.");
+    else this.desk.reshape(shape, first);
+  }
+
+  /** All that SAM has to offer for a shape. */
+  async #choices(shape: Shape, question: Question, isWanted: () => boolean): Promise<Mask[] | undefined> {
+    const masks = await insist(this.desk.frame, { ...question, most: MOST_MASKS }, isWanted);
+    return masks?.map((mask) => this.desk.reshaped(shape, mask).mask).filter((mask) => !mask.isEmpty);
   }
 }

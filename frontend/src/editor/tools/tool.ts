@@ -26,7 +26,8 @@ export type Mark =
   | { readonly kind: "pin"; readonly at: FramePoint; readonly text: string }
   | { readonly kind: "ring"; readonly at: FramePoint; readonly radius: number }
   | { readonly kind: "line"; readonly through: readonly FramePoint[] }
-  | { readonly kind: "box"; readonly box: Box };
+  | { readonly kind: "box"; readonly box: Box }
+  | { readonly kind: "find"; readonly box: Box; readonly text: string };
 
 /** How near, in CSS pixels, a press must be to count as on a mark, or a release as a click. */
 export const REACH = 7;

@@ -43,6 +43,13 @@ function parts(mark: Mark, view: Viewport): SVGElement[] {
       ];
     case "ring":
       return doubled("circle", { ...placed(mark.at), r: mark.radius * view.scale });
+    case "find": {
+      // Well clear of the stone, so that its edge can be judged and a speck is still noticed.
+      const [left, top, right, bottom] = mark.box;
+      const centre = placed(framePoint((left + right) / 2, (top + bottom) / 2));
+      const r = (Math.hypot(right - left, bottom - top) / 2) * view.scale + 8;
+      return [...doubled("circle", { ...centre, r }), node("text", { ...centre, y: -r - 5 }, mark.text)];
+    }
     case "line":
       return line("polyline", mark.through);
     case "box": {

@@ -19,10 +19,12 @@ const SHOW_PIXELS_FROM = 6;
 
 const paths = new WeakMap<Mask, Path2D>();
 
-export function paintPicture(canvas: HTMLCanvasElement, view: Viewport, picture: ImageBitmap): void {
+export function paintPicture(canvas: HTMLCanvasElement, view: Viewport, picture: CanvasImageSource, over?: ImageBitmap): void {
   const context = begin(canvas, view);
   context.imageSmoothingEnabled = view.scale < SHOW_PIXELS_FROM;
   context.drawImage(picture, 0, 0);
+  context.imageSmoothingEnabled = true;
+  if (over) context.drawImage(over, 0, 0, view.frame.width, view.frame.height);
 }
 
 /** Paints masks on a canvas, touching only what differs from the last call. */

@@ -1,5 +1,6 @@
 import { part } from "../dom";
 import type { Box, Size, StagePoint } from "../geometry";
+import type { Lightbox } from "../radiographs/lightbox";
 import type { Mark } from "../tools/tool";
 import { paintMarks } from "./marks";
 import { type Layers, Painter, paintPicture } from "./painter";
@@ -11,7 +12,7 @@ export class Stage {
   picture?: ImageBitmap;
   readonly #painter: Painter;
   #field?: Box;
-  #painted?: Viewport;
+  #painted: unknown[] = [];
   #isFitted = true;
 
   constructor(
@@ -49,11 +50,13 @@ export class Stage {
     this.#move(this.view.panned(from, to));
   }
 
-  paint(layers: Layers, marks: readonly Mark[]): void {
+  paint(layers: Layers, marks: readonly Mark[], lightbox?: Lightbox): void {
     if (!this.picture || !this.view.stage.width) return;
-    if (this.#painted !== this.view) {
-      paintPicture(part(".picture", this.element), this.view, this.picture);
-      this.#painted = this.view;
+    const [other, heat] = [lightbox?.picture, lightbox?.heat];
+    const shows = [this.view, other?.look, heat];
+    if (shows.some((value, index) => value !== this.#painted[index])) {
+      paintPicture(part(".picture", this.element), this.view, other?.source ?? this.picture, heat);
+      this.#painted = shows;
     }
     this.#painter.paint(this.view, layers);
     paintMarks(part(".marks", this.element), this.view, marks);
