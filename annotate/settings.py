@@ -20,10 +20,14 @@ PRIVATE_DATABASE = not env.str("DATABASE_URL", default="")
 DATABASES = {"default": {**(postgres.CONNECTION if PRIVATE_DATABASE else env.db_url()), "CONN_MAX_AGE": None}}
 # Otherwise each thread would fail one request after the database has restarted.
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
-if not PRIVATE_DATABASE:
+# The defaults suit spinning disks and long reports: pages would scan whole tables, and wait for a compiler.
+_PLANNER = "-c random_page_cost=1.1 -c jit=off"
+if PRIVATE_DATABASE:
+    DATABASES["default"]["OPTIONS"] = {"options": _PLANNER}
+else:
     # A host that loses power closes no connection. By default, its locks would be held for two hours.
     _keepalives = {"keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
-    _on_server = " ".join(f"-c tcp_{name}={value}" for name, value in _keepalives.items())
+    _on_server = " ".join([_PLANNER, *(f"-c tcp_{name}={value}" for name, value in _keepalives.items())])
     _given = DATABASES["default"].get("OPTIONS", {})
     DATABASES["default"]["OPTIONS"] = {"connect_timeout": 10, "options": _on_server, **_keepalives, **_given}
 # In the database, so that every web process counts the same failed sign-ins.
@@ -185,6 +189,8 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "annotate.web.api.Pages",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    # The schema describes the API. Answering OPTIONS would need a serializer on every view.
+    "DEFAULT_METADATA_CLASS": None,
     "EXCEPTION_HANDLER": "annotate.web.errors.answer_exception",
 }
 SPECTACULAR_SETTINGS = {

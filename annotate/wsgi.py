@@ -1,3 +1,5 @@
+import gc
+
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 from django.utils.module_loading import import_string
@@ -7,3 +9,5 @@ application = get_wsgi_application()
 get_resolver().check()
 import_string("annotate.sam.clicks.warm_up")()
 import_string("annotate.withdrawal.memory.keep_watch")()
+# Otherwise some request in every few hundred would wait while the collector walked all that was just loaded.
+gc.freeze()

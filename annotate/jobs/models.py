@@ -66,6 +66,7 @@ class Job(models.Model):
             models.Index(fields=["state", "queue"], name="unfinished_jobs", condition=models.Q(finished_at=None)),
             models.Index(fields=["key"]),
             models.Index(fields=["handler", "study", "id"]),
+            models.Index(fields=["study", "finished_at", "id"]),
         ]
 
     @property

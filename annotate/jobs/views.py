@@ -1,4 +1,3 @@
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
@@ -7,6 +6,7 @@ from annotate.jobs import services
 from annotate.jobs.models import Job, Worker
 from annotate.studies.access import fetch, study_for
 from annotate.studies.models import Role
+from annotate.web.paging import long_page
 
 _UNREMARKABLE = [Job.State.QUEUED, Job.State.RUNNING, Job.State.DONE]
 
@@ -23,9 +23,7 @@ def _started(request: HttpRequest, pk: int) -> bool:
 def jobs(request: HttpRequest, slug: str) -> HttpResponse:
     study = study_for(request, slug, Role.ADMIN)
     listed = study.jobs.exclude(queue=Job.Queue.INTERACTIVE, state__in=_UNREMARKABLE).select_related("started_by")
-    page = Paginator(listed.defer("result", "arguments").order_by("-finished_at", "-pk"), 50).get_page(
-        request.GET.get("page")
-    )
+    page = long_page(request, listed.defer("result", "arguments").order_by("-finished_at", "-pk"), 50)
     workers = {"workers": Worker.objects.alive(), "unserved": services.unserved_queues()}
     return render(request, "jobs/list.html", {"study": study, "page": page, **workers})
 

@@ -33,7 +33,7 @@ class FrameFilters(TracingFilters):
         choices=[*Frame.Status.choices, (SKIPPED, "Skipped by every tracer")],
         method="by_status",
     )
-    patient = filters.CharFilter("patient__code", "iexact", label="Patient")
+    patient = filters.CharFilter(label="Patient", method="by_patient")
     split = filters.ChoiceFilter("patient__split", label="Split", empty_label="Any", choices=Patient.Split.choices)
     recording = IdFilter("recording", label="Recording", widget=forms.HiddenInput)
     batch = IdFilter("recording__batch", label="Import", widget=forms.HiddenInput)
@@ -62,7 +62,7 @@ class FrameFilters(TracingFilters):
 
 def with_tracings(frames: Sequence[Any], study: Study, user: User) -> None:
     """Give each frame `shown`: the tracing that stands for it among those that the user may see, or None."""
-    tracings = _standing(study, user).filter(frame__in=frames).select_related("tracer", "head").defer("prefill")
+    tracings = _standing(study, user).filter(frame__in=list(frames)).select_related("tracer", "head").defer("prefill")
     by_frame = defaultdict(list)
     for tracing in tracings.prefetch_related(differences.labelled_shapes("head__shapes")).order_by("pk"):
         by_frame[tracing.frame_id].append(tracing)

@@ -64,16 +64,15 @@ def frames(request: HttpRequest, slug: str) -> HttpResponse:
         return HttpResponseRedirect(request.get_full_path())
     study, user = study_for(request, slug, Role.TRACER), visitor(request)
     filters = browsing.FrameFilters.of(request.GET, study, user)
-    matching = filters.matching().values_list("pk", flat=True)
+    matching = filters.matching().select_related("patient").defer("vector")
     page = long_page(request, matching, FRAMES_ON_A_PAGE, filters.known_count())
-    shown = list(Frame.objects.filter(pk__in=list(page)).select_related("patient").defer("vector").order_by("pk"))
-    browsing.with_tracings(shown, study, user)
+    browsing.with_tracings(page, study, user)
     context = {
         "study": study,
         "filters": filters.form,
         "is_filtered": filters.form.has_changed(),
         "page": page,
-        "frames": shown,
+        "frames": list(page),
         "is_holding_back": study.can_administer and study.recordings.filter(confirmed_at=None).exists(),
     }
     return render(request, "reports/frames.html", context)

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.accounts.models import User
 from annotate.cases.models import Patient
+from annotate.cases.services.patients import find_patient
 from annotate.review.models import QueueEntry
 from annotate.review.services import queue
 from annotate.studies.models import Study
@@ -50,6 +51,11 @@ class TracingFilters(filters.FilterSet):
         """`filter_queryset` applies these as one."""
         return rows
 
+    def by_patient(self, rows: Rows, name: str, code: str) -> Rows:
+        """By id, so that the planner knows how few frames one patient has."""
+        patient = find_patient(self.study, code)
+        return rows.filter(**{name: patient}) if patient else rows.none()
+
     def filter_queryset(self, queryset: Rows) -> Rows:
         chosen = self.form.cleaned_data
         lookups = {"tracer": "tracer__username", "outcome": "head__outcome"}
@@ -64,7 +70,7 @@ class TracingFilters(filters.FilterSet):
 
 
 class QueueFilters(TracingFilters):
-    patient = filters.CharFilter("frame__patient__code", "iexact", label="Patient")
+    patient = filters.CharFilter("frame__patient", label="Patient", method="by_patient")
     split = filters.ChoiceFilter(
         "frame__patient__split", label="Split", empty_label="Any", choices=Patient.Split.choices
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
@@ -64,8 +64,9 @@ def checkable(study: Study) -> QuerySet[Tracing]:
     Mending only the scoring labels that a model disputes would keep the errors that agree with it, and dropping them
     would drop its hardest frames. Either way its score would rise.
     """
-    truth = Tracing.objects.ground_truth().filter(study=study)
-    return truth.filter(Q(frame__patient__split=Patient.Split.TRAIN) | Q(scorable=False))
+    held_out = Tracing.objects.filter(frame__status="approved").exclude(frame__patient__split=Patient.Split.TRAIN)
+    scores = Exists(held_out.filter(pk=OuterRef("pk"), scorable=True))
+    return Tracing.objects.ground_truth().filter(~scores, study=study)
 
 
 def unseen_by(version: ModelVersion) -> QuerySet[Tracing]:
@@ -86,8 +87,8 @@ def check_new_approvals(study: Study) -> None:
 
 
 def training_patients(study: Study) -> list[int]:
-    truth = checkable(study).filter(frame__patient__split=Patient.Split.TRAIN)
-    return sorted(truth.values_list("frame__patient", flat=True).distinct())
+    is_traced = Exists(Frame.objects.released().filter(patient=OuterRef("pk"), status=Frame.Status.APPROVED))
+    return sorted(study.patients.filter(is_traced, split=Patient.Split.TRAIN).values_list("pk", flat=True))
 
 
 @transaction.atomic

@@ -14,7 +14,8 @@ from annotate.rounds import candidates, services
 from annotate.rounds.models import Check
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role, Study
-from annotate.tracing.models import Assignment, Tracing
+from annotate.tracing.models import Assignment
+from annotate.tracing.services.counts import frame_counts
 from mlcore import selection
 from mlcore.segmentation.pieces import contours
 
@@ -73,7 +74,7 @@ def disputes(request: HttpRequest, slug: str) -> HttpResponse:
         "study": study,
         "page": page,
         "cards": cards,
-        "approved": Tracing.objects.ground_truth().filter(study=study).count(),
+        "approved": frame_counts(study)[Frame.Status.APPROVED],
         "checkable": checkable.count(),
         "checked": checkable.filter(Exists(Check.objects.filter(revision=OuterRef("head")))).count(),
         "is_checking": bool(running),

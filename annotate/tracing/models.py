@@ -34,7 +34,7 @@ class Shape(models.Model):
     frame = models.ForeignKey(Frame, models.CASCADE, related_name="+")
     number = models.PositiveIntegerField()
     """Names the same object from one revision to the next."""
-    label = models.ForeignKey("studies.Label", models.RESTRICT, related_name="shapes")
+    label = models.ForeignKey("studies.Label", models.RESTRICT, related_name="shapes", db_index=False)
     mask = models.TextField()
     area = models.PositiveIntegerField()
     origin = models.CharField(max_length=12, choices=Origin)
@@ -43,6 +43,7 @@ class Shape(models.Model):
 
     class Meta:
         ordering = ["number"]
+        indexes = [models.Index(fields=["label", "frame"])]
         triggers: ClassVar = [
             # Merging two patients may point a shape at the surviving specimen.
             pgtrigger.ReadOnly(name="immutable", exclude=["specimen"])
@@ -66,8 +67,10 @@ class TracingQuerySet(models.QuerySet["Tracing"]):
 
     def ground_truth(self) -> "TracingQuerySet":
         """What models learn from and exports hold."""
-        usable = self.approved().exclude(head__outcome=Revision.Outcome.UNUSABLE)
-        return usable.filter(frame__recording__confirmed_at__isnull=False)
+        # Looking for the few that are left out spares a whole study's tracings two joins.
+        unusable = Revision.objects.filter(pk=models.OuterRef("head"), outcome=Revision.Outcome.UNUSABLE)
+        hidden = Frame.objects.filter(pk=models.OuterRef("frame"), recording__confirmed_at=None)
+        return self.approved().filter(~models.Exists(unusable), ~models.Exists(hidden))
 
 
 class Tracing(models.Model):
@@ -163,6 +166,7 @@ class Revision(models.Model):
 
     class Meta:
         ordering = ["created_at"]
+        indexes = [models.Index(fields=["outcome", "id"], name="not_traced", condition=~models.Q(outcome="traced"))]
         triggers: ClassVar = [pgtrigger.Protect(name="immutable", operation=pgtrigger.Update)]
 
     def shape_data(self) -> list[ShapeData]:

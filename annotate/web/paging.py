@@ -1,6 +1,5 @@
 """Pages of a list that may be too long to count for each of them."""
 
-from functools import cached_property
 from typing import Any
 
 from django.core.paginator import Page, Paginator
@@ -10,22 +9,23 @@ from django.http import HttpRequest
 COUNTED_AHEAD = 1000
 
 
-class _Counted(Paginator[Any]):
-    def __init__(self, rows: QuerySet[Any, Any], size: int, count: int, more_than: int = 0) -> None:
-        super().__init__(rows, size)
-        self._count, self.more_than = count, more_than
-
-    @cached_property
-    def count(self) -> int:
-        return self._count
+class _Counted(Paginator):
+    def __init__(self, count: int, size: int, more_than: int = 0) -> None:
+        super().__init__(range(count), size)
+        self.more_than = more_than
 
 
-def long_page(request: HttpRequest, rows: QuerySet[Any, Any], size: int, known_count: int | None = None) -> Page[Any]:
+def long_page(request: HttpRequest, rows: QuerySet[Any], size: int, known_count: int | None = None) -> Page[Any]:
     """Unless the count is known or asked for, counting stops some way ahead, and the paginator has `more_than`."""
-    asked = request.GET.get("page", "")
-    if known_count is not None or "count" in request.GET:
-        return _Counted(rows, size, rows.count() if known_count is None else known_count).get_page(asked)
-    passed = (int(asked) - 1) * size if asked.isdecimal() and len(asked) < 10 else 0
-    most = (max(passed, 0) + size) // COUNTED_AHEAD * COUNTED_AHEAD + COUNTED_AHEAD
-    count = rows.order_by()[: most + 1].count()
-    return _Counted(rows, size, count, most if count > most else 0).get_page(asked)
+    asked, ids = request.GET.get("page", ""), rows.values_list("pk", flat=True)
+    start = max(int(asked) - 1, 0) * size if asked.isdecimal() and len(asked) < 10 else 0
+    most = (start + size) // COUNTED_AHEAD * COUNTED_AHEAD + COUNTED_AHEAD
+    page: Page[Any]
+    if known_count is None and "count" not in request.GET and (ahead := list(ids[start : most + 1])):
+        count = start + len(ahead)
+        page, shown = _Counted(count, size, most if count > most else 0).page(start // size + 1), ahead[:size]
+    else:
+        page = _Counted(rows.count() if known_count is None else known_count, size).get_page(asked)
+        shown = list(ids[(page.number - 1) * size : page.number * size])
+    page.object_list = list(rows.filter(pk__in=shown))
+    return page

@@ -24,8 +24,7 @@ class Score:
 
 def take_next(*, study: Study, tracer: User) -> Tracing | None:
     """Unfinished practice, or else a random approved frame that this person has not traced or practised."""
-    truth = Tracing.objects.ground_truth().filter(frame=OuterRef("pk"))
-    frames = Frame.objects.filter(Exists(truth), study=study, status=Frame.Status.APPROVED)
+    frames = Frame.objects.released().filter(study=study, status=Frame.Status.APPROVED)
     own = Tracing.objects.filter(study=study, tracer=tracer)
     if unfinished := own.filter(practice=True, state=Tracing.State.DRAFT, frame__in=frames).first():
         return unfinished
