@@ -1,6 +1,7 @@
 from django.db import models
 
 from annotate.cases.models import Frame, Procedure, Recording, Side, between
+from annotate.studies.models import Role
 
 MOST_PER_POLE = 20
 
@@ -23,6 +24,8 @@ class Papilla(models.Model):
     """The times of the frames that could represent it, best first."""
     grades = models.JSONField(default=dict)
     """The chosen value of each of the study's attributes, by name."""
+
+    role: Role
 
     class Meta:
         # Falling order happens to run from the upper pole down.

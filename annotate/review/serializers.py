@@ -65,9 +65,16 @@ class VersionSerializer(serializers.ModelSerializer[Tracing]):
         fields = ["id", "tracer", "state", "blind", "submitted_at", "revision"]
 
 
+class WaitingVersionSerializer(VersionSerializer):
+    flags = serializers.ListField(child=serializers.CharField(), help_text="What stops it from being approved.")
+
+    class Meta(VersionSerializer.Meta):
+        fields = [*VersionSerializer.Meta.fields, "flags"]
+
+
 class QueueEntrySerializer(serializers.ModelSerializer[QueueEntry]):
     frame = ListedFrameSerializer()
-    tracings = VersionSerializer(many=True, source="frame.versions")
+    tracings = WaitingVersionSerializer(many=True, source="frame.versions")
 
     class Meta:
         model = QueueEntry

@@ -45,7 +45,7 @@ def next_round(run: Run) -> None:
     outlines = {frame: _outline(each) for frame, each in outlooks.of(run, live, list(reasons), strategy).items()}
     labels = study.labels.in_bulk()
     picked = [
-        Assignment(frame=frame, reason=reason[:200], prefill=_prefill(frame, outlines[frame], labels))
+        Assignment(frame=frame, reason=reason[:200], prefill=prefill(frame, outlines[frame], labels))
         for frame, reason in reasons.items()
     ]
     drawn = candidates.for_scoring(candidates.sample(study, candidates.HELD_OUT, seed), SCORING_FRAMES, seed)
@@ -92,7 +92,7 @@ def _outline(outlook: Outlook) -> Outline:
     return Outline(found, dict.fromkeys(found, outlook.look["doubt"]))
 
 
-def _prefill(frame: Frame, found: Outline, labels: dict[int, Label]) -> list[ShapeData]:
+def prefill(frame: Frame, found: Outline, labels: dict[int, Label]) -> list[ShapeData]:
     numbers = count(1)
     plain = {"origin": Shape.Origin.MODEL.value, "view": "", "specimen": None}
     return [

@@ -23,6 +23,7 @@ class Series:
     points: Sequence[Point]
     colour: str = ""
     dashed: bool = False
+    """In a scatter, this makes it a line of reference."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Chart:
     series: Sequence[Series]
     kind: Literal["line", "scatter"] = "line"
     y_range: tuple[float | None, float | None] | None = None
+    x_names: Sequence[str] = ()
+    """The names of the categories that lie at 0, 1 and so on."""
 
     @property
     def is_empty(self) -> bool:

@@ -17,6 +17,7 @@ _TABS = [
     ("Review", "review", Role.REVIEWER),
     ("Frames", "frames", Role.TRACER),
     ("Patients", "patients", Role.TRACER),
+    ("Papillae", "papillae", Role.TRACER),
     ("Specimens", "specimens", Role.REVIEWER),
     ("Lab results", "labs", Role.REVIEWER),
     ("Models", "models", Role.REVIEWER),
@@ -33,6 +34,8 @@ _TABS = [
 def study_tabs(context: template.RequestContext, study: Study) -> list[dict[str, object]]:
     """The tabs that the visitor's role opens. The current one has the longest address that the page lies under."""
     links = {title: reverse(name, args=[study.slug]) for title, name, role in _TABS if study.role >= role}
+    if study.is_radiograph:
+        del links["Papillae"]
     current = max((url for url in links.values() if context.request.path.startswith(url)), key=len, default="")
     return [{"title": title, "url": url, "current": url == current} for title, url in links.items()]
 

@@ -15,7 +15,7 @@ from mlcore.formats.tree import Tree
 # Masks come last, since other formats bring pictures of their own.
 READERS = (coco, labelme, label_studio, cvat, object_maps, yolo, png)
 
-_EXPORT_EXTRAS = ("labels.csv", "datasheet.md")
+_EXPORT_EXTRAS = ("labels.csv", "datasheet.md", "papillae.csv")
 
 
 @dataclass(frozen=True)

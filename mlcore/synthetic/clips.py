@@ -43,6 +43,8 @@ class Clip:
     text: str = ""
     """Burned in at the top left, outside the field, as a recorder does."""
     view: str = "surface"
+    burden: float = 1
+    """Scales the area of a papilla's plaques."""
 
     def at(self, seconds: float) -> Scene:
         wall, stone = self._layers
@@ -109,7 +111,7 @@ class Clip:
         random = np.random.default_rng([self.seed, *self.kind.encode()])
         wall = tissue.mucosa(random, self._side)
         if self.kind == "papilla":
-            return _opaque(tissue.papilla(random, wall)), None
+            return _opaque(tissue.papilla(random, wall, self.burden)), None
         if self.kind == "empty":
             return _opaque(wall), None
         return _opaque(wall), _cut_out(stones.stone(random, self._side, self.kind, self.view))

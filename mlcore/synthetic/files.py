@@ -10,11 +10,12 @@ from PIL import Image
 
 from mlcore.synthetic.clips import Clip, Outline
 from mlcore.synthetic.stones import KINDS
+from mlcore.synthetic.tours import Tour
 
 _SECONDS_BETWEEN_STILLS = 1.7
 
 
-def write_video(path: Path, clip: Clip, seconds: float = 2, rate: int = 10) -> Path:
+def write_video(path: Path, clip: Clip | Tour, seconds: float = 2, rate: int = 10) -> Path:
     """Write H.264, in which frame n shows `clip.at(n / rate)`. The clip's width and height must be even."""
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "20", "threads": "1"})

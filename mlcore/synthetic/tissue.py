@@ -22,7 +22,7 @@ def mucosa(random: Generator, side: int) -> Layer:
     return Layer(mix(light(colour, folds - 0.09 * depth, 0.85), (44, 10, 12), 0.95 * depth), [])
 
 
-def papilla(random: Generator, wall: Layer) -> Layer:
+def papilla(random: Generator, wall: Layer, burden: float) -> Layer:
     """Raise a papilla from the wall. Plaques lie flat and white under its lining; plugs stand yellow in its ducts."""
     side = len(wall.colour)
     centre, radius = random.uniform(0.47, 0.53, 2), random.uniform(0.17, 0.2)
@@ -36,7 +36,7 @@ def papilla(random: Generator, wall: Layer) -> Layer:
     for label, turn in zip(labels, random.permutation(6) * np.pi / 3 + random.uniform(0, 1), strict=False):
         place = centre + radius * random.uniform(0.35, 0.6) * np.array([np.cos(turn), np.sin(turn)])
         if label == "plaque":
-            spot = blob(random, side, place, random.uniform(0.012, 0.027), 0.24)
+            spot = blob(random, side, place, random.uniform(0.012, 0.027) * burden**0.5, 0.24)
             colour = mix(colour, (255, 248, 236), np.clip((1.12 - spot) * 4, 0, 0.92) * inside)
         else:
             spot = blob(random, side, place, random.uniform(0.008, 0.014), 0.1)

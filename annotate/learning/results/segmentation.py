@@ -9,8 +9,10 @@ from django.db.models import QuerySet
 from annotate.cases.models import Patient
 from annotate.learning.models import FrameScore, ModelVersion
 from annotate.learning.results import Headline, headline
+from annotate.web.charts import Chart, Point, Series
 from mlcore import masks
 from mlcore.evaluation import outlines
+from mlcore.papillae.coverage import is_high
 
 MEASURES = {"dice": "Dice", "iou": "IoU", "mean_iou": "Mean IoU", "precision": "Precision", "recall": "Recall"}
 
@@ -26,6 +28,11 @@ def context(version: ModelVersion) -> dict[str, Any]:
         scored = _scored(version.scores[split])
         rows = [{**each, "name": name, "cells": list(map(each.get, MEASURES))} for name, each in scored.items()]
         tables.append({"split": split, "rows": rows, "has_scopes": any(row.get("scopes") for row in rows)})
+        tables[-1]["coverage"] = [
+            _coverage(name, each["coverage"], version.study.high_plaque_percent)
+            for name, each in version.scores[split].items()
+            if "coverage" in each
+        ]
     return {"measures": MEASURES.values(), "tables": tables, "worst": worst(version), "against": against_live(version)}
 
 
@@ -67,6 +74,23 @@ def against_live(version: ModelVersion) -> dict[str, Any] | None:
     leads = outlines.leads(own, theirs, [patient for _, patient in shared])
     rows = [{"label": label.name, **leads[label.pk]} for label in version.study.labels.filter(pk__in=leads)]
     return {"live": live, "frames": len(shared), "labels": rows}
+
+
+def _coverage(name: str, agreed: dict[str, Any], threshold: float) -> dict[str, Any]:
+    """From what `mlcore.papillae.agreement` found."""
+    pairs, highest = agreed["pairs"], max(map(max, agreed["pairs"]))
+    series = [
+        Series("Frames", [Point(*pair) for pair in pairs]),
+        Series("Full agreement", [Point(0, 0), Point(highest, highest)], "#84929b", dashed=True),
+    ]
+    sizes = [size | {"words": f"{size['least']:g} to {size['most']:g}%"} for size in agreed["sizes"]]
+    same_side = sum(is_high(traced, threshold) == is_high(predicted, threshold) for traced, predicted in pairs)
+    return agreed | {
+        "name": name,
+        "sizes": sizes,
+        "same_side": same_side if agreed["lesion"] == "plaque" else None,
+        "chart": Chart(f"Coverage by {name}", f"Traced {name} (%)", f"Model's {name} (%)", series, "scatter"),
+    }
 
 
 def _scored(scores: dict[str, Any]) -> dict[str, Any]:

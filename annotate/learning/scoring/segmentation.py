@@ -13,10 +13,12 @@ from annotate.learning.models import FrameScore, ModelVersion
 from annotate.learning.scoring import gate
 from annotate.learning.shots import StoredShot, loaded
 from annotate.learning.snapshots import Labels
+from annotate.papillae.labels import scheme_of
 from mlcore import masks
 from mlcore.evaluation import outlines
 from mlcore.evaluation.folds import Mark
 from mlcore.examples import TracedFrame
+from mlcore.papillae import agreement
 from mlcore.recipes import Progress
 
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
@@ -32,13 +34,20 @@ def assess(
 ) -> gate.Assessment:
     names = dict(labels.snapshot.study.labels.values_list("pk", "name"))
     average = outlines.AverageMask(labels.frames[TRAIN])
+    scheme = scheme_of(labels.snapshot.study.labels.all())
+    usual = agreement.usual_coverage(labels.frames[TRAIN], scheme) if scheme else {}
     scores, overlaps = {}, {}
     for split in (VALIDATION, TEST):
         frames = labels.frames[split]
-        overlaps[split] = _overlaps(model, frames, report, f"Scoring the segmenter on {split} patients")
+        scored = scoring.each(frames, report, f"Scoring the segmenter on {split} patients")
+        answers = [model.predict(each.shot).masks for each in scored]
+        overlaps[split] = list(map(outlines.compare, frames, answers))
         baseline = [outlines.compare(frame, average.predict(frame.shot)) for frame in frames]
         by_label = outlines.report(frames, overlaps[split], baseline)
-        scores[split.value] = {names[label]: score for label, score in by_label.items()}
+        scores[split.value] = {names[label]: dict(score) for label, score in by_label.items()}
+        if scheme:
+            for lesion, agreed in agreement.report(frames, answers, scheme, usual).items():
+                scores[split.value][names[scheme.lesions[lesion]]]["coverage"] = {"lesion": lesion, **agreed}
 
     frames, contest = labels.frames[VALIDATION], None
     own, theirs = _rows(labels, overlaps[VALIDATION]), []

@@ -12,7 +12,7 @@ from annotate.review import serializers
 from annotate.review.access import frame_for, review_for, revision_for
 from annotate.review.filters import QueueFilters
 from annotate.review.models import QueueEntry, Review
-from annotate.review.services import agreement, bulk, decisions, queue
+from annotate.review.services import agreement, bulk, checks, decisions, queue
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
 from annotate.web.api import Pages, validated
@@ -34,6 +34,10 @@ class Queue(generics.ListAPIView[QueueEntry]):
     def filter_queryset(self, queryset: QuerySet[QueueEntry, Any]) -> QuerySet[QueueEntry, Any]:
         study = study_for(self.request, self.kwargs["slug"], Role.REVIEWER)
         return queue.with_tracings(QueueFilters.of(self.request.query_params, study, visitor(self.request)).matching())
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        checks.flag(page := super().paginate_queryset(queryset) or [])
+        return page
 
 
 @extend_schema(request=None, responses={201: serializers.ReviewSerializer})

@@ -9,7 +9,7 @@ from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases.models import Frame
 from annotate.review.models import Review
-from annotate.review.services import queue
+from annotate.review.services import checks, queue
 from annotate.studies.models import Membership, Study
 from annotate.tracing.models import Assignment, Revision, Tracing
 from annotate.tracing.services import revisions
@@ -25,6 +25,7 @@ def approve(*, revision: Revision, reviewer: User | None) -> Review:
     """Make one revision the frame's ground truth. `reviewer` is None for `import --approve`."""
     frame, tracing = _awaiting(revision)
     refuse_own_work(tracing, reviewer)
+    checks.refuse_flagged(frame, revision)
     _settle(frame, tracing)
     return _record(frame, revision, reviewer, Review.Decision.APPROVED)
 

@@ -17,7 +17,7 @@ from annotate.review.access import review_for
 from annotate.review.filters import QueueFilters
 from annotate.review.models import QueueEntry, Review
 from annotate.review.serializers import ApprovalsSerializer
-from annotate.review.services import agreement, bulk, decisions, differences, queue
+from annotate.review.services import agreement, bulk, checks, decisions, differences, queue
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role, Study
 from annotate.tracing.services.counts import frame_counts
@@ -120,7 +120,9 @@ def _deal(request: HttpRequest, entries: QuerySet[QueueEntry], count: int) -> li
         raise Refusal("The address is damaged. Open the review queue again.")
     after = form.cleaned_data["after"]
     onward = entries if after is None else entries.filter(place__gt=after)
-    return queue.deal(onward, visitor(request), count, or_share=after is None)
+    dealt = queue.deal(onward, visitor(request), count, or_share=after is None)
+    checks.flag(dealt)
+    return dealt
 
 
 def _cards(request: HttpRequest, study: Study, filters: QueueFilters) -> dict[str, Any]:

@@ -10,6 +10,7 @@ type Description = {
   series: Series[];
   kind: "line" | "scatter";
   y_range: [number | null, number | null] | null;
+  x_names: string[];
 };
 type Dataset = ChartDataset<"line", Point[]>;
 
@@ -28,12 +29,12 @@ function datasets({ name, points, colour, dashed }: Series, place: number, isLin
   const main: Dataset = {
     label: name,
     data: points,
-    showLine: isLine,
+    showLine: isLine || dashed,
     borderColor: ink,
     backgroundColor: ink,
     borderWidth: 2,
     borderDash: dashed ? [5, 4] : [],
-    pointRadius: isLine && points.length > MOST_MARKED ? 0 : 3,
+    pointRadius: (isLine ? points.length > MOST_MARKED : dashed) ? 0 : 3,
     clip: 6,
   };
   const bounded = points.filter((point) => point.low !== null);
@@ -59,8 +60,15 @@ function describe(name: string, { y, low, high }: Point, hasAxis: boolean): stri
   return `${name}: ${figure(y)}${low === null || high === null ? "" : ` (${figure(low)} to ${figure(high)})`}`;
 }
 
+function named(names: string[]): object {
+  if (!names.length) return {};
+  const afterBuildTicks = (scale: LinearScale) => (scale.ticks = names.map((_, value) => ({ value })));
+  const ticks = { autoSkip: false, callback: (place: number) => names[place] };
+  return { min: -0.5, max: names.length - 0.5, grid: { display: false }, afterBuildTicks, ticks };
+}
+
 function draw(canvas: HTMLCanvasElement): void {
-  const { x_title, y_title, series, kind, y_range }: Description = JSON.parse(canvas.dataset.chart!);
+  const { x_title, y_title, series, kind, y_range, x_names }: Description = JSON.parse(canvas.dataset.chart!);
   const shown = series.filter((each) => each.points.length);
   const sets = series.flatMap((each, place) => (each.points.length ? datasets(each, place, kind === "line") : []));
   const axis = (text: string) => ({ type: "linear" as const, display: Boolean(text), title: { display: true, text } });
@@ -73,7 +81,7 @@ function draw(canvas: HTMLCanvasElement): void {
       maintainAspectRatio: false,
       interaction: { mode: "nearest", intersect: kind === "scatter" },
       scales: {
-        x: { ...axis(x_title), ticks: { precision: isWhole ? 0 : undefined, maxTicksLimit: 8 } },
+        x: { ...axis(x_title), ticks: { precision: isWhole ? 0 : undefined, maxTicksLimit: 8 }, ...named(x_names) },
         y: { ...axis(y_title), min: y_range?.[0] ?? undefined, max: y_range?.[1] ?? undefined },
       },
       onClick: (_, [hit]) => {

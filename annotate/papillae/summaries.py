@@ -1,0 +1,116 @@
+"""Coverage of one papilla, a pole, a kidney and a patient."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from annotate.cases.models import Patient, Procedure, Side
+from annotate.papillae.findings import Finding, State
+from annotate.papillae.models import Pole
+from mlcore.papillae.coverage import LESIONS, Burden, Coverage, burden, is_high
+
+SIDES = (Side.RIGHT.value, Side.LEFT.value)
+"""As on a radiograph: the patient's right is on the left."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    papillae: int
+    plaque: Burden | None
+    plug: Burden | None
+    high_plaque: bool | None
+    """Whether the mean reaches the study's threshold."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Some papillae of one patient, and the smaller groups that they fall into."""
+
+    level: str
+    findings: Sequence[Finding]
+    threshold: float
+    procedure: Procedure | None = None
+    side: str = ""
+    pole: str = ""
+
+    @property
+    def patient(self) -> Patient:
+        return self.findings[0].papilla.procedure.patient
+
+    @property
+    def finding(self) -> Finding | None:
+        return self.findings[0] if self.level == "papilla" else None
+
+    @property
+    def state(self) -> State:
+        """Measured if any papilla is, and not seen if none was."""
+        if self.finding:
+            return self.finding.state
+        if self.measured:
+            return State.MEASURED
+        return State.NOT_TRACED if self.waiting else State.NOT_SEEN
+
+    @property
+    def absence(self) -> str:
+        """What stands in place of a figure that is not known."""
+        if any(each.state == State.IN_REVIEW for each in self.findings) and not self.measured:
+            return State.IN_REVIEW.label
+        return (State.NOT_SEEN if self.state == State.NOT_SEEN else State.NOT_TRACED).label
+
+    @property
+    def waiting(self) -> int:
+        return sum(each.state not in (State.MEASURED, State.NOT_SEEN) for each in self.findings)
+
+    @property
+    def not_seen(self) -> int:
+        return sum(each.state == State.NOT_SEEN for each in self.findings)
+
+    @cached_property
+    def measured(self) -> Figures | None:
+        return self._figures([each.measured for each in self.findings if each.measured])
+
+    @cached_property
+    def estimated(self) -> Figures | None:
+        """The live model's, for the papillae that have no approved tracing."""
+        return self._figures([each.estimated for each in self.findings if each.estimated])
+
+    @cached_property
+    def parts(self) -> list["Group"]:
+        """Both kidneys and all three poles are always there, so that one that was not seen shows as such."""
+        if self.level == "patient":
+            procedures = list(dict.fromkeys(each.papilla.procedure for each in self.findings))
+            marked = {(each.papilla.procedure, each.papilla.side) for each in self.findings}
+            return [
+                kidney_of(self.findings, self.threshold, procedure, side)
+                for side in SIDES
+                for procedure in [each for each in procedures if (each, side) in marked] or procedures[:1]
+            ]
+        if self.level == "kidney":
+            poles = {pole: [each for each in self.findings if each.papilla.pole == pole] for pole in Pole.values}
+            return [replace(self, level="pole", findings=within, pole=pole) for pole, within in poles.items()]
+        return [replace(self, level="papilla", findings=[each]) for each in self.findings if self.level == "pole"]
+
+    def walk(self) -> Iterator["Group"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def _figures(self, coverages: list[Coverage]) -> Figures | None:
+        if not coverages:
+            return None
+        plaque, plug = (burden(coverages, lesion) for lesion in LESIONS)
+        return Figures(len(coverages), plaque, plug, is_high(plaque.mean_percent, self.threshold) if plaque else None)
+
+
+def kidney_of(findings: Iterable[Finding], threshold: float, procedure: Procedure, side: str) -> Group:
+    within = [each for each in findings if (each.papilla.procedure_id, each.papilla.side) == (procedure.pk, side)]
+    return Group("kidney", within, threshold, procedure, side)
+
+
+def by_patient(findings: Iterable[Finding], threshold: float) -> list[Group]:
+    """In the order of the patients' codes."""
+    grouped = defaultdict(list)
+    for each in findings:
+        grouped[each.papilla.procedure.patient.code].append(each)
+    return [Group("patient", grouped[code], threshold) for code in sorted(grouped, key=str.casefold)]
