@@ -42,6 +42,8 @@ def record_lab_results(
     """How many results were added, and what was left out. The sheets go first, since they say more."""
     before, problems = current_results(study).count(), list[Problem]()
     for name, path in sheets.items():
+        if len(path.read_bytes().splitlines()) == 1:
+            continue  # The exported study had no lab result.
         try:
             sheet = import_sheet(study=study, user=user, data=path.read_bytes(), write=True, skip_faults=True)
             problems += [(name, obstacle)] if (obstacle := sheet.obstacle()) else []

@@ -167,6 +167,7 @@ def test_a_failed_run_leaves_the_live_model_and_nothing_else(study, planted, ret
 
 def test_a_large_study_trains_on_a_bounded_set_with_every_patient_and_rare_label(study, planted, retrain, monkeypatch):
     monkeypatch.setitem(snapshots.MOST_FRAMES, "train", 8)
+    study.labels.update(within=None)
     rare = factories.frame(study)
     factories.approved(rare, [factories.shape(rare, label="plug")])
     others = traced(study, patients=2)
@@ -182,6 +183,7 @@ def test_a_stone_of_ambiguous_specimen_never_trains_composition(study):
     record_result(specimen=first, user=None, text="cystine")
     record_result(specimen=second, user=None, text="struvite")
     factories.approved(ambiguous)
+    study.labels.update(within=None)
     plaque = factories.shape(named, (40, 30, 50, 40), label="plaque", number=2)
     factories.approved(named, [factories.shape(named, specimen=second.pk), plaque])
     [stone] = snapshots.take(study).stones["train"]

@@ -133,6 +133,7 @@ def test_statistics(study, tracer, reviewer, client):
     for tracing, seconds in ((plain, 10), (corrected, 20), (returned, 90)):
         Tracing.objects.filter(pk=tracing.pk).update(active_ms=seconds * 1000, clicks=seconds // 10)
     decisions.approve(revision=plain.head, reviewer=reviewer)
+    study.labels.update(within=None)
     plugs = [factories.shape(corrected.frame, label="plug", number=number) for number in (1, 2)]
     mended = corrections.save(
         tracing=corrected, reviewer=reviewer, base=corrected.head_id, content=revisions.Content(plugs)

@@ -16,6 +16,7 @@ from tests import factories
 
 
 def add(study, split, patients):
+    study.labels.update(within=None)
     for number in range(patients):
         frame = factories.frame(study, patient=f"{split}{number}", split=split)
         factories.approved(frame, [factories.shape(frame), factories.shape(frame, label="plaque", number=2)])
