@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.test import Client
@@ -49,13 +49,21 @@ class Server:
         return context.new_page()
 
 
-@contextmanager
-def serving(environment: dict[str, str] | None = None, *options: str) -> Iterator[Server]:
-    """`lithotrace up` on a free loopback port; by default on this process's own data folder."""
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "annotate", "up", "--json", f"--port={port}", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        return probe.getsockname()[1]
+
+
+def up_command(*options: str) -> list[str]:
+    return [sys.executable, "-m", "annotate", "up", "--json", f"--port={free_port()}", *options]
+
+
+@contextmanager
+def serving(environment: dict[str, str] | None = None, *options: str, log: IO[bytes] | None = None) -> Iterator[Server]:
+    """`lithotrace up` on a free loopback port; by default on this process's own data folder."""
+    with subprocess.Popen(
+        up_command(*options), stdout=subprocess.PIPE, stderr=log, text=True, env=environment
+    ) as process:
         try:
             assert process.stdout
             yield Server(**json.loads(process.stdout.readline()), process=process)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import tempfile
 import threading
 import time
 import warnings
@@ -10,16 +11,17 @@ from typing import Any
 from celery import signals
 from celery.exceptions import SecurityWarning
 from django.db import close_old_connections, connection
-from kombu.transport.sqlalchemy import Transport
-from sqlalchemy.exc import SQLAlchemyError
+from kombu.transport import TRANSPORT_ALIASES
 
 from annotate.imports import uploads
+from annotate.imports.scratch import scratch_folder
 from annotate.jobs import broker, running, services
 from annotate.jobs.broker import app
 from annotate.jobs.models import Job
 from annotate.runtime import outages
 from annotate.sam import embeddings
 from annotate.withdrawal import memory
+from workers.transport import Transport
 
 SECONDS_BETWEEN_SWEEPS = 2
 logger = logging.getLogger(__name__)
@@ -64,8 +66,7 @@ def serve(queue: str) -> None:
     is_interactive = queue == Job.Queue.INTERACTIVE
     # The SQL transport rejects this as an option.
     Transport.polling_interval = 0.03 if is_interactive else 0.3
-    # When the database goes, the transport's own clean-up raises other errors, on which Celery would exit.
-    Transport.connection_errors = (SQLAlchemyError,)
+    TRANSPORT_ALIASES["sqla"] = f"{Transport.__module__}:Transport"
 
     @signals.worker_ready.connect(weak=False)
     def start_sweeping(**_: Any) -> None:
@@ -84,4 +85,7 @@ def serve(queue: str) -> None:
     # Neither pool forks, which torch does not survive. Threads let a zoomed click pass a propagation.
     pool = ["--pool=threads", "--concurrency=3"] if is_interactive else ["--pool=solo"]
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}@%h", *pool, *alone])
+    with scratch_folder() as scratch:
+        # A killed job's temporary files hold patients' pictures. Here, the next worker to start removes them.
+        tempfile.tempdir = str(scratch)
+        app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}@%h", *pool, *alone])

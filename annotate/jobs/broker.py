@@ -37,6 +37,8 @@ app.conf.update(
     broker_transport_options={"max_retries": 0, **(_REDIS_PATIENCE if settings.CELERY_BROKER_URL else {})},
     task_ignore_result=True,
     task_publish_retry=False,
+    # It touches only tasks that are acknowledged late, so none here. Left off, it warns at each reconnection.
+    worker_cancel_long_running_tasks_on_connection_loss=True,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
 )

@@ -68,9 +68,10 @@ def cancel(job: Job) -> None:
 
 
 def report_alive(queue: str) -> None:
-    Worker.objects.update_or_create(
-        queue=queue, host=socket.gethostname(), process=os.getpid(), defaults={"seen_at": Now()}
-    )
+    """In no transaction: one left open by a worker that froze would hold up every other worker's sweep."""
+    me: dict[str, Any] = {"queue": queue, "host": socket.gethostname(), "process": os.getpid()}
+    if not Worker.objects.filter(**me).update(seen_at=Now()):
+        Worker.objects.create(**me, seen_at=Now())
     Worker.objects.filter(seen_at__lt=Now() - SILENCE_OF_THE_DEAD).delete()
 
 

@@ -1,14 +1,19 @@
 """Errors that are nobody's mistake and that pass: the database or the file store is away, or the disk is full."""
 
 import errno
+import logging
+import shutil
 import sys
 
 import psycopg
 from botocore import exceptions as s3
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.utils.log import log_response
 from django.views import defaults
 
+from annotate.runtime import home
 from mlcore.errors import Refusal
 
 DISK_FULL = "The server's disk is full."
@@ -16,6 +21,9 @@ DATABASE_AWAY = "The database is not available at the moment."
 STORE_AWAY = "The file store is not available at the moment."
 # By SQLSTATE: a lost connection, a deadlock, too little memory or too many connections, and a shutdown.
 _PASSING_STATES = ("08", "40", "53", "57P")
+_ROOM_FOR_POSTGRESQL = 32 * 2**20
+"""Two files of its write-ahead log. With less, a full disk is why it has stopped."""
+logger = logging.getLogger(__name__)
 
 
 def cause(error: BaseException | None) -> str:
@@ -40,8 +48,15 @@ def server_error(request: HttpRequest) -> HttpResponse:
     """Django's last handler, and so the only one that also sees a failure in reading the session."""
     if not (outage := cause(sys.exception())):
         return defaults.server_error(request)
+    if settings.PRIVATE_DATABASE and shutil.disk_usage(home.HOME).free < _ROOM_FOR_POSTGRESQL:
+        outage = DISK_FULL
     detail, status = f"{outage} Your saved work is safe. Try again shortly.", 507 if outage == DISK_FULL else 503
+    response: HttpResponse
     if request.path.startswith("/api/"):
-        return JsonResponse({"detail": detail}, status=status)
-    # Without the request, since showing who is signed in needs the database.
-    return render(None, "400.html", {"refusal": detail}, status=status)
+        response = JsonResponse({"detail": detail}, status=status)
+    else:
+        # Without the request, since showing who is signed in needs the database.
+        response = render(None, "400.html", {"refusal": detail}, status=status)
+    # This line takes the place of a traceback for every request.
+    log_response(outage, response=response, logger=logger)
+    return response

@@ -52,7 +52,7 @@ def _die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def gpus() -> list[str]:
+def _gpus() -> list[str]:
     """What `CUDA_VISIBLE_DEVICES` may name, found without the seconds that importing torch takes."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         return os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split()
@@ -63,9 +63,10 @@ def gpus() -> list[str]:
 
 
 def _workers() -> list[Process]:
-    """One for each queue, and one more trainer for each further GPU. Torch uses the first that it sees."""
-    further = [Process("workers", Job.Queue.TRAIN, CUDA_VISIBLE_DEVICES=gpu) for gpu in gpus()[1:]]
-    return [*(Process("workers", queue) for queue in Job.Queue.values), *further]
+    """A trainer for each GPU, and one worker for each other queue."""
+    devices = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in _gpus()] or [{}]
+    others = [Process("workers", queue) for queue in Job.Queue.values if queue != Job.Queue.TRAIN]
+    return [*others, *(Process("workers", Job.Queue.TRAIN, **device) for device in devices)]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Jobs for the tests, in a module that a real worker can import."""
 
+import errno
 import time
 
 from annotate.jobs.services import JobKind
@@ -20,5 +21,11 @@ def fail(run):
     raise Refusal("Too few labels.") if run.job.arguments["politely"] else KeyError("secret-name.mp4")
 
 
+def meet_full_disk(run):
+    if run.job.attempt <= run.job.arguments["times"]:
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+
+FILL = JobKind("Fill", f"{__name__}.meet_full_disk", "train")
 ADD = JobKind("Add", f"{__name__}.add_attribute", "train")
 FAIL = JobKind("Fail", f"{__name__}.fail", "train")

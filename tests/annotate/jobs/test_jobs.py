@@ -1,3 +1,4 @@
+import signal
 import time
 from dataclasses import replace
 from datetime import timedelta
@@ -10,7 +11,7 @@ from annotate.jobs import running, services
 from annotate.jobs.models import Job
 from mlcore.errors import Refusal
 from tests import factories
-from tests.annotate.jobs.handlers import ADD, FAIL
+from tests.annotate.jobs.handlers import ADD, FAIL, FILL
 
 
 def fall_silent(job):
@@ -52,6 +53,39 @@ def test_a_worker_that_lost_its_job_writes_nothing(study, run_jobs):
     assert Job.objects.get().result == {"attempt": 2}
 
 
+def test_a_requeued_job_goes_before_its_twin(study):
+    first = services.enqueue(ADD, study=study)
+    running.claim(Job.objects.all())
+    twin = services.enqueue(ADD, study=study)
+    Job.objects.filter(pk=first.pk).update(session=0)
+    services.requeue_abandoned()
+    assert running.claim(Job.objects.filter(pk=twin.pk)) is None
+    assert running.see_through(twin, lambda *_: None) == {"attempt": 1}
+    assert Job.objects.get(pk=first.pk).result == {"attempt": 2}
+
+
+def test_an_outage_postpones_a_job_and_does_not_count_against_it(study, run_jobs):
+    job = services.enqueue(FILL, study=study, times=services.MOST_ATTEMPTS)
+    with pytest.raises(Refusal, match="disk is full"):
+        running.see_through(job, lambda *_: None)
+    run_jobs()
+    job.refresh_from_db()
+    assert (job.state, job.attempt, "disk is full" in job.message) == (Job.State.QUEUED, 2, True)
+    while Job.objects.update(not_before=None) and (claimed := running.claim(Job.objects.all())).attempt <= 4:
+        running.Run(claimed).perform()
+    fall_silent(job)
+    services.requeue_abandoned()
+    run_jobs()
+    assert Job.objects.get().state == Job.State.DONE
+
+
+def test_an_outage_that_never_ends_fails_the_job(study, run_jobs):
+    services.enqueue(FILL, study=study, times=1)
+    Job.objects.update(excused=services.MOST_EXCUSES)
+    run_jobs(may_fail=True)
+    assert Job.objects.values_list("state", "message").get() == (Job.State.FAILED, "The server's disk is full.")
+
+
 def test_a_cancelled_job_writes_nothing(study):
     job = services.enqueue(ADD, study=study)
     run = running.Run(running.claim(Job.objects.all()))
@@ -84,14 +118,13 @@ def test_a_job_is_seen_by_admins_and_its_starter_alone(client, study, tracer, re
         assert client.get(f"/api/jobs/{job.pk}/").status_code == status
 
 
-def test_a_killed_workers_job_runs_again_and_leaves_one_result(server):
+@pytest.mark.parametrize(("stop", "excused"), [(signal.SIGKILL, 0), (signal.SIGTERM, 1)])
+def test_a_stopped_workers_job_runs_again_and_leaves_one_result(server, stop, excused):
     study = factories.study()
     job = services.enqueue(ADD, study=study, stall=True)
     until(job, lambda job: job.message == "Stalling")
     (worker,) = [child for child in psutil.Process(server.process.pid).children() if child.cmdline()[-1] == "train"]
-    worker.kill()
-    worker.wait(30)
-    fall_silent(job)
+    worker.send_signal(stop)
     until(job, lambda job: job.is_finished)
-    assert (job.state, job.result) == (Job.State.DONE, {"attempt": 2})
+    assert (job.state, job.result, job.excused) == (Job.State.DONE, {"attempt": 2}, excused)
     assert study.attributes.count() == 1

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from annotate.runtime import processes
 from benchmarks.server import serving
 
 HOLD = "from annotate.runtime import postgres\nwith postgres.held():\n print(flush=True); input()"
@@ -42,6 +43,36 @@ def test_ctrl_c_stops_everything_but_a_database_in_use(home):
     command.communicate("\n")
     assert not (home / "postgres/postmaster.pid").exists()
     assert all(entry.stat().st_mode & 0o077 == 0 for entry in home.iterdir())
+
+
+def test_the_database_starts_though_another_process_has_the_dead_ones_id(home):
+    """As after a power cut. PostgreSQL by itself refuses, if that process is its own user's."""
+    with python(home, "-c", HOLD, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+        first.stdout.readline()
+        lock = home / "postgres/postmaster.pid"
+        left, owner = lock.read_text().partition("\n")[2], lock.stat().st_uid
+        first.communicate("\n")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=owner) as stranger:
+        lock.write_text(f"{stranger.pid}\n{left}")
+        check = HOLD.replace("print(flush=True); input()", "assert postgres._ping() == 0")
+        assert python(home, "-c", check).wait() == 0
+
+
+def test_each_gpu_gets_a_trainer_of_its_own(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU-a; echo GPU-b; echo GPU-c")
+    (tmp_path / "nvidia-smi").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(processes, "Process", lambda _, queue, **given: (queue, given.get("CUDA_VISIBLE_DEVICES")))
+
+    def trainers():
+        return [gpu for queue, gpu in processes._workers() if queue == "train"]
+
+    assert trainers() == ["GPU-a", "GPU-b", "GPU-c"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,0")
+    assert trainers() == ["2", "0"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert trainers() == [None]
 
 
 def test_a_cluster_from_another_version_is_explained(home):
