@@ -129,10 +129,11 @@ class Cohort:
         if len(classes) < 2:
             wanted = "approved stones" if view == MIXED else f"approved stones marked as {view}"
             wanted += " that hold a patch" if is_usable else ""
-            so_far = ", ".join(f"{name} {count}" for name, count in patients.items()) or "none"
+            # Unnamed, since reviewers who have yet to make their call read this.
+            so_far = ", ".join(map(str, sorted(patients.values(), reverse=True))) or "none"
             raise Refusal(
                 f"Composition needs two classes, each with {wanted} and a lab result from {FEWEST_PATIENTS} "
-                f"training patients. Patients so far: {so_far}."
+                f"training patients. Patients in each class so far: {so_far}."
             )
         left_out = {name: count for name, count in patients.items() if name not in classes}
         return cls([stone for stone in seen if stone.composition in classes], classes, left_out)

@@ -1,7 +1,9 @@
 """Scores of predicted compositions against the lab's, with intervals from resampling whole patients."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from math import comb
 from typing import TypedDict
 
 import numpy as np
@@ -127,10 +129,20 @@ def _level(stones: Sequence[KnownStone], model: Caller, baselines: Mapping[str, 
     for name, baseline in baselines.items():
         theirs = [baseline(stone) for stone in stones]
         gain = lead(stones, calls, theirs)
-        rivals[name] = Rival(report=report(stones, theirs), lead=gain, is_beaten=bool(gain and gain["low"] > 0))
+        is_beaten = bool(gain and gain["low"] > 0) and _wins_past_chance(stones, calls, theirs)
+        rivals[name] = Rival(report=report(stones, theirs), lead=gain, is_beaten=is_beaten)
         for scope, found in by_scope(stones, theirs).items():
             scopes[scope][name] = found
     return Level(model=report(stones, calls), baselines=rivals, scopes=scopes)
+
+
+def _wins_past_chance(stones: Sequence[KnownStone], calls: Sequence[Call], rival: Sequence[Call]) -> bool:
+    """A sign test over patients, since resampling a handful who all favour one side finds no doubt."""
+    gains: Counter[int] = Counter()
+    for stone, ours, theirs in zip(stones, hits(stones, calls), hits(stones, rival), strict=True):
+        gains[stone.patient] += ours - theirs
+    wins, losses = len(+gains), len(-gains)
+    return sum(comb(wins + losses, count) for count in range(losses + 1)) / 2 ** (wins + losses) < 0.025
 
 
 def _measures(figures: Sequence[Numbers], true: NDArray[np.int64], called: NDArray[np.int64]) -> Measures:

@@ -9,6 +9,7 @@ FEWEST_PATIENTS = 3
 """With fewer, an interval says nothing, so no score is given."""
 
 _RESAMPLES = 2000
+_Z = 1.96
 
 
 class Estimate(TypedDict):
@@ -40,4 +41,13 @@ def estimate(values: Sequence[float], patients: Sequence[int], groups: Sequence[
         # A draw may miss a rare group altogether.
         low, high = np.quantile(np.nanmean((times @ sums) / (times @ counts), axis=1), [0.025, 0.975])
     value = float(np.mean(sums.sum(0) / counts.sum(0)))
-    return Estimate(value=value, low=float(low), high=float(high), count=len(values), patients=len(everyone))
+    found = Estimate(value=value, low=float(low), high=float(high), count=len(values), patients=len(everyone))
+    return never_certain(found) if np.asarray(values).dtype == bool else found
+
+
+def never_certain(share: Estimate) -> Estimate:
+    """Every resample of "all right" or "all wrong" is the same, so those take Wilson's interval over the patients."""
+    reach = _Z**2 / (share["patients"] + _Z**2)
+    if share["value"] == 1:
+        return share | {"low": 1 - reach}
+    return share | {"high": reach} if share["value"] == 0 else share

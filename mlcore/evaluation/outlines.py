@@ -25,7 +25,7 @@ class LabelScore(TypedDict):
 
 class LabelReport(LabelScore):
     mean_iou: Estimate | None
-    """The mean of the label's IoU and that of the rest of the frame."""
+    """The mean of the label's IoU and that of the rest of the box round the scope's field."""
     precision: Estimate | None
     """Over the frames where the label was predicted."""
     recall: Estimate | None
@@ -92,11 +92,16 @@ def report(
 
 
 def leads(first: Sequence[Overlaps], second: Sequence[Overlaps], patients: Sequence[int]) -> dict[int, Lead]:
-    """For each label, on the very same frames: those where anyone shows it."""
+    """For each label, on the very same frames: those where anyone shows it.
+
+    A label that nobody traced is judged on all its frames, or a single false alarm would cost a whole label's score.
+    """
+    traced = {label for frame in first for label, pixels in frame.items() if pixels[0]}
+    predicted = {label for frame in (*first, *second) for label, pixels in frame.items() if pixels[1]}
     pairs: dict[int, list[tuple[float, float, int]]] = {}
     for one, other, patient in zip(first, second, patients, strict=True):
         for label in one:
-            if any(one[label]) or any(other[label]):
+            if any(one[label]) or any(other[label]) or label in predicted - traced:
                 pairs.setdefault(label, []).append((masks.dice(*one[label]), masks.dice(*other[label]), patient))
     return {
         label: Lead(
@@ -152,6 +157,7 @@ def _mean(values: Iterable[tuple[TracedFrame, float]]) -> Estimate | None:
 
 
 def _mean_iou(shot: Shot, traced: int, predicted: int, both: int) -> float:
-    pixels, either = shot.width * shot.height, traced + predicted - both
-    rest = (pixels - either) / (pixels - both) if both < pixels else 1
+    left, top, right, bottom = shot.crop
+    pixels, either = (right - left) * (bottom - top), traced + predicted - both
+    rest = max(0, pixels - either) / (pixels - both) if both < pixels else 1
     return (both / either + rest) / 2

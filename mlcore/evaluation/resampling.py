@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate
+from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, never_certain
 
 Numbers = NDArray[np.float64]
 _RESAMPLES = 1000
@@ -25,8 +25,9 @@ def roc_area(truths: NDArray[np.bool_], chances: Numbers, weights: Numbers) -> N
 
 
 def interval(values: Numbers, patients: NDArray[np.int64]) -> Estimate | None:
-    """From a figure for the examples as they are, followed by one for each resample."""
+    """From a share for the examples as they are, followed by one for each resample."""
     if np.isnan(values[0]) or len(set(patients)) < FEWEST_PATIENTS:
         return None
     low, high = np.nanquantile(values[1:], [0.025, 0.975]).tolist()
-    return Estimate(value=float(values[0]), low=low, high=high, count=len(patients), patients=len(set(patients)))
+    found = Estimate(value=float(values[0]), low=low, high=high, count=len(patients), patients=len(set(patients)))
+    return never_certain(found)

@@ -108,7 +108,7 @@ def test_a_model_of_one_view_learns_from_and_trusts_that_view_alone(subject):
 def test_too_few_patients_are_named(subject):
     lone = replace(subject.unseen[0], composition="cystine")
     assert subject.train([*subject.examples, lone, lone]).settings["left_out"] == {"cystine": 1}
-    with pytest.raises(Refusal, match="Patients so far: uric acid 1, whewellite 2"):
+    with pytest.raises(Refusal, match="Patients in each class so far: 2, 1"):
         subject.train(subject.examples[:3])
     with pytest.raises(Refusal, match="needs"):
         subject.train([])

@@ -57,6 +57,17 @@ def test_what_is_undefined_or_rests_on_too_few_patients_is_none():
     assert classes.report(stones[:2], [call("a")] * 2) is classes.report([], []) is None
 
 
+@pytest.mark.parametrize(("patients", "low", "is_beaten"), [(3, 0.44, False), (5, 0.57, False), (11, 0.74, True)])
+def test_a_few_stones_all_called_right_prove_little(patients, low, is_beaten):
+    stones = [KnownStone([Sighting(None, "")], "a", patient) for patient in range(patients)]
+    found = classes.assess(stones, lambda stone: call("a"), {"wrong": lambda stone: call("b")})["specimen"]
+    rival = found["baselines"]["wrong"]
+    assert found["model"]["accuracy"]["low"] == pytest.approx(low, abs=0.005)
+    assert found["model"]["by_class"]["a"]["recall"]["low"] == pytest.approx(low, abs=0.005)
+    assert rival["report"]["accuracy"]["high"] == pytest.approx(1 - low, abs=0.005)
+    assert rival["is_beaten"] is is_beaten
+
+
 def test_a_baseline_is_beaten_only_when_the_whole_interval_of_the_lead_is_above_zero():
     stones = [KnownStone([Sighting(None, "")] * 2, "ab"[n % 2], n, "AB"[n % 2]) for n in range(20)]
     rivals = {"poor": lambda stone: call("a"), "close": lambda stone: call(stone.composition if stone.patient else "b")}

@@ -29,7 +29,7 @@ def test_a_rare_label_weighs_as_much_as_a_common_one():
 
 
 def test_the_measures_of_a_known_overlap():
-    frames = [TracedFrame(LoadedShot(np.zeros((10, 10, 3), np.uint8)), {}, patient) for patient in range(3)]
+    frames = [TracedFrame(LoadedShot(np.zeros((10, 30, 3), np.uint8), (5, 0, 15, 10)), {}, n) for n in range(3)]
     overlaps = [{1: (40, 20, 10)}] * 3
     found = outlines.report(frames, overlaps, overlaps)[1]
     expected = {"dice": 1 / 3, "iou": 1 / 5, "mean_iou": (1 / 5 + 50 / 90) / 2, "precision": 1 / 2, "recall": 1 / 4}

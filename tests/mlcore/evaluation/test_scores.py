@@ -58,6 +58,12 @@ def test_head_to_head_uses_the_same_frames_for_both():
     assert outlines.head_to_head(quiet, noisy) == pytest.approx((0.9, 0.45))
 
 
+def test_one_false_alarm_of_a_label_that_nobody_traced_costs_one_frame():
+    old = [{1: (100, 100, 85), 2: (0, 0, 0)}] * 100
+    new = [{1: (100, 100, 98), 2: (0, 5 * (place == 0), 0)} for place in range(100)]
+    assert outlines.head_to_head(new, old) == pytest.approx((0.985, 0.925))
+
+
 def test_the_baseline_is_the_usual_place_in_the_field():
     baseline = outlines.AverageMask([frame({1: band(0, 32)}), frame({1: band(0, 32)}), frame({1: band(16, 48)})])
     assert baseline.predict(frame({}, crop=(32, 0, 64, 10)).shot) == {1: band(32, 48)}
