@@ -1,8 +1,9 @@
 """The measurements of `bench segment`. Each gives rows for a table, and none needs Django."""
 
+import copy
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,20 @@ def train(recipe: str, frames: Sequence[TracedFrame], **settings: object) -> Run
         for frame in frames:
             frame.shot.embedding()
     trainer.train(frames, seed=0, progress=lambda done, total: None, settings={**settings, "steps": 1})
+    frames = [replace(frame, shot=_forgetful(frame.shot)) for frame in frames]
     glance.of_thumbnail.cache_clear()
     wall, processor = time.perf_counter(), time.process_time()
     model = trainer.train(
         frames, seed=0, progress=lambda done, total: sizes.append(process.memory_info().rss), settings=settings
     )
     return Run(model, time.perf_counter() - wall, time.process_time() - processor, max(sizes) / 1e9)
+
+
+def _forgetful(shot: Any) -> Shot:
+    """The shot with its embedding, but with nothing that an earlier training left with it."""
+    twin = copy.copy(shot)
+    twin._vectors = {}
+    return twin
 
 
 def scored(frames: Sequence[TracedFrame], predict: Callable[[TracedFrame], Mapping[int, str]]) -> Row:
@@ -69,6 +78,8 @@ def scored(frames: Sequence[TracedFrame], predict: Callable[[TracedFrame], Mappi
         "Dice": float(dice.mean()),
         "low": interval and interval["low"],
         "high": interval and interval["high"],
+        "median": float(np.median(dice)),
+        "worst": float(dice.min()),
         "IoU": float(np.mean(dice / (2 - dice))),
         "precision": float(np.mean(both / predicted.clip(1))),
         "recall": float(np.mean(both / traced.clip(1))),

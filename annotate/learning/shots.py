@@ -16,6 +16,8 @@ from mlcore.media.film import Grey, Spacing, grey_of
 from mlcore.sam import variants
 from mlcore.sam.embedding import Embedding
 
+_SMALL_BYTES = 100_000
+
 
 class StoredShot:
     """A frame as a model of the named encoder sees it."""
@@ -42,10 +44,12 @@ class StoredShot:
         return embeddings.embedding_of(self.frame, self.variant.name)
 
     def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
-        """Read once, since a search or a cross-validation asks again for every fit."""
-        if key not in self._vectors:
-            self._vectors[key] = self._stored(key, compute)
-        return self._vectors[key]
+        """A small one is read once, since a search or a cross-validation asks again for every fit."""
+        if key in self._vectors:
+            return self._vectors[key]
+        if (vector := self._stored(key, compute)).nbytes <= _SMALL_BYTES:
+            self._vectors[key] = vector
+        return vector
 
     def _stored(self, key: str, compute: Callable[[], Vector]) -> Vector:
         kept = StoneVector.objects.filter(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash).first()

@@ -41,7 +41,10 @@ class Syllabus:
 
 
 class Shelf:
-    """Frames' tensors, prepared when they are first drawn and kept within a fixed amount of memory."""
+    """Frames' tensors, prepared when they are first drawn and kept within a fixed amount of memory.
+
+    The first to come stay. Frames are drawn in turn, so a newcomer would only push out one that is needed sooner.
+    """
 
     def __init__(self, prepare: Callable[[int], list[Tensor]]) -> None:
         self._prepare = prepare
@@ -51,8 +54,7 @@ class Shelf:
         return [torch.stack(column).to(device) for column in zip(*map(self._frame, indices), strict=True)]
 
     def _frame(self, index: int) -> list[Tensor]:
-        tensors = self._kept.pop(index, None) or self._prepare(index)
-        self._kept[index] = tensors
-        if len(self._kept) * sum(each.nbytes for each in tensors) > BYTES_KEPT:
-            del self._kept[next(iter(self._kept))]
+        tensors = self._kept.get(index) or self._prepare(index)
+        if (len(self._kept) + 1) * sum(each.nbytes for each in tensors) <= BYTES_KEPT:
+            self._kept[index] = tensors
         return tensors

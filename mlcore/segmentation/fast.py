@@ -1,12 +1,14 @@
 """The `fast` recipe: a small multi-label U-Net on the embeddings that clicks already use."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mlcore import devices
 from mlcore.examples import Shot
 from mlcore.sam import variants
 from mlcore.sam.placement import Placement
@@ -16,7 +18,7 @@ from mlcore.segmentation.network import UPSCALE, Network
 from mlcore.segmentation.segmenter import Segmenter
 from mlcore.segmentation.settings import FAST
 
-_MOST_STEPS = 1000
+_MOST_STEPS = 1500
 _MUON_RATE = 5
 """Over AdamW's."""
 _PASSES_BEFORE_OVERFITTING = 10
@@ -28,7 +30,7 @@ class Fast(Segmenter):
     @classmethod
     def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
         # The first frames each teach a lot. Later ones mostly repeat them, and tracers are waiting.
-        steps = settings["steps"] or min(30 + 6 * frames, 100 + 3 * frames // 2, _MOST_STEPS)
+        steps = settings["steps"] or min(30 + 6 * frames, 100 + 3 * frames, _MOST_STEPS)
         return {"steps": steps, "passes": round(steps * settings["batch"] / frames, 2)}
 
     def build(self) -> nn.Module:
@@ -54,12 +56,16 @@ class Fast(Segmenter):
         return Placement(self.variant, shot.crop)
 
     def inputs(self, shot: Shot) -> list[Tensor]:
-        embedding = shot.embedding()
-        maps = [
-            torch.tensor(values).permute(1, 2, 0).contiguous()
-            for values in (embedding.fine, embedding.medium, embedding.coarse)
-        ]
-        return [*maps, glance.glance(self.placement(shot).picture(shot.pixels()))] if self.glances else maps
+        return self._maps(shot, glance.glance)
+
+    def lesson_inputs(self, shot: Shot) -> list[Tensor]:
+        # In the type that training computes in, so that no step has to convert them.
+        kind = torch.bfloat16 if devices.quickest_type(self.device) == torch.bfloat16 else torch.float16
+        return [values.to(kind) for values in self._maps(shot, glance.kept)]
+
+    def _maps(self, shot: Shot, look: Callable[[Shot, Placement], Tensor]) -> list[Tensor]:
+        maps = [torch.tensor(values).permute(1, 2, 0).contiguous() for values in vars(shot.embedding()).values()]
+        return [*maps, look(shot, self.placement(shot))] if self.glances else maps
 
     def varied(self, inputs: list[Tensor], targets: Tensor) -> tuple[list[Tensor], Tensor]:
         """Changes to the features, since changing the picture would mean embedding it again."""
@@ -75,9 +81,9 @@ class Fast(Segmenter):
                     values[frame] = values[frame].transpose(0, 1).clone()
         # A ghost of another frame, and holes in the coarse map, make the network look at the whole of a shape.
         ghost = 0.3 * strength * torch.rand(len(targets), 1, 1, 1, device=self.device)
-        fine, medium, coarse, *dino = (values.lerp_(values.roll(1, 0), ghost.half()) for values in inputs)
+        fine, medium, coarse, *dino = (values.lerp_(values.roll(1, 0), ghost.to(values.dtype)) for values in inputs)
         is_kept = torch.rand(len(targets), 1, 8, 8, device=self.device) >= 0.15 * strength
-        coarse *= functional.interpolate(is_kept.half(), coarse.shape[1:3]).permute(0, 2, 3, 1)
+        coarse *= functional.interpolate(is_kept.to(coarse.dtype), coarse.shape[1:3]).permute(0, 2, 3, 1)
         return [fine, medium, coarse, *dino], targets
 
     def optimisers(self) -> list[torch.optim.Optimizer]:

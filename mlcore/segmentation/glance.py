@@ -4,21 +4,23 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from mlcore import devices, weights
-from mlcore.masks import Picture
+from mlcore.examples import Shot
 from mlcore.sam import graphs, runtimes
+from mlcore.sam.placement import Placement
 from mlcore.sam.variants import Variant
 from mlcore.segmentation.pictures import standardised
 
 CHANNELS = 384
 _SIDE, _CELLS = 224, 16
 _DINO = Variant("dinov2-small", "DINOv2 small", "facebook/dinov2-small", _SIDE)
-_REMEMBERED = 1024
-"""350 MB, which spares folds, trials and the next retrain from looking again."""
+_RECENT = 1024
+"""350 MB, which spares a second look when several models predict on the same frames."""
 
 
 class Glance(nn.Module):
@@ -45,12 +47,20 @@ def thumbnails(pictures: Tensor) -> Tensor:
     return functional.avg_pool2d(larger, ratio).permute(0, 2, 3, 1).round()
 
 
-def glance(square: Picture) -> Tensor:
-    """The float16 map of one of SAM's input pictures."""
-    return of_thumbnail(thumbnails(torch.from_numpy(square)[None]).byte().numpy().tobytes())
+def glance(shot: Shot, placement: Placement) -> Tensor:
+    """The float16 map of the shot's square."""
+    square = torch.from_numpy(placement.picture(shot.pixels()))
+    return of_thumbnail(thumbnails(square[None]).byte().numpy().tobytes())
 
 
-@lru_cache(maxsize=_REMEMBERED)
+def kept(shot: Shot, placement: Placement) -> Tensor:
+    """`glance`, stored with the frame for later retrains. Each stored number holds two of the map's."""
+    key = f"glance-1:{placement.extent}:{placement.crop}"
+    pairs = shot.remembered(key, lambda: glance(shot, placement).numpy().ravel().view(np.float32))
+    return torch.tensor(pairs.view(np.float16)).view(_CELLS, _CELLS, CHANNELS)
+
+
+@lru_cache(maxsize=_RECENT)
 def of_thumbnail(pixels: bytes) -> Tensor:
     return _runner()(torch.frombuffer(bytearray(pixels), dtype=torch.uint8).view(1, _SIDE, _SIDE, 3))[0].half()
 

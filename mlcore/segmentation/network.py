@@ -52,7 +52,9 @@ class Network(nn.Module):
         self.coarse_head = nn.Conv2d(32, labels, 1)
 
     def forward(self, *maps: Tensor) -> tuple[Tensor, Tensor]:
-        fine, medium, embedded, *dino = (values.permute(0, 3, 1, 2).float() for values in maps)
+        device = maps[0].device.type
+        kind = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+        fine, medium, embedded, *dino = (values.permute(0, 3, 1, 2).to(kind) for values in maps)
         coarse = self.from_coarse(embedded)
         if dino:
             coarse = coarse + functional.interpolate(self.from_dino(dino[0]), coarse.shape[-2:], mode="bilinear")
@@ -73,7 +75,9 @@ class Network(nn.Module):
 
 def _likeness(features: Tensor, chances: Tensor) -> Tensor:
     """Each cell's cosine with the mean cell inside, and outside, each label's guess: (batch, 2 x labels, h, w)."""
-    cells = functional.normalize(features.flatten(2).transpose(1, 2).float(), dim=2)
+    cells = features.flatten(2).transpose(1, 2)
+    # Dividing the few results by the cells' lengths is quicker than dividing the cells.
+    lengths = cells.norm(dim=2)[:, None].clamp(min=1e-4)
     shares = torch.cat([chances.square(), 1 - chances], 1)
-    means = functional.normalize((shares.flatten(2) @ cells).float(), dim=2)
-    return (cells @ means.transpose(1, 2)).transpose(1, 2).reshape(shares.shape)
+    means = functional.normalize(((shares.flatten(2) / lengths) @ cells).float(), dim=2)
+    return ((cells @ means.transpose(1, 2)).transpose(1, 2) / lengths).reshape(shares.shape)

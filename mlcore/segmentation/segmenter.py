@@ -82,6 +82,10 @@ class Segmenter(ABC):
     def inputs(self, shot: Shot) -> list[Tensor]:
         """What the network reads of one frame, channels last."""
 
+    def lesson_inputs(self, shot: Shot) -> list[Tensor]:
+        """`inputs`, for a frame that this retrain and later ones learn from."""
+        return self.inputs(shot)
+
     @abstractmethod
     def varied(self, inputs: list[Tensor], targets: Tensor) -> tuple[list[Tensor], Tensor]:
         """A batch with random changes."""
@@ -113,7 +117,8 @@ class Segmenter(ABC):
                 traced = masks.decode(frame.masks[label], shot.height, shot.width)
                 cells = self.placement(shot).shrink(traced, max(self.grid))
                 targets[place] = np.rint(255 * cv2.resize(cells, self.grid[::-1], interpolation=cv2.INTER_AREA))
-        return [*self.inputs(shot), torch.from_numpy(targets), torch.tensor([each in frame.masks for each in labels])]
+        known = torch.tensor([each in frame.masks for each in labels])
+        return [*self.lesson_inputs(shot), torch.from_numpy(targets), known]
 
     def predict(self, shot: Shot) -> Outline:
         return self._outline(shot, self._logits(self.network, self.inputs(shot)))

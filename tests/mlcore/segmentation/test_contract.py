@@ -11,6 +11,7 @@ import torch
 from mlcore import masks, recipes, synthetic
 from mlcore.errors import Refusal
 from mlcore.examples import LoadedShot, TracedFrame
+from mlcore.segmentation import fast, glance
 from mlcore.settings import chosen
 
 QUICK = {
@@ -50,6 +51,14 @@ def model(recipe, frames):
 
 def dice(first, second):
     return masks.dice(*masks.overlap([first], [second], 240, 320))
+
+
+def test_a_later_retrain_reads_the_stored_thumbnail_map_and_no_pixels(frames, monkeypatch):
+    model = fast.train(frames[:1], seed=0, progress=lambda done, total: None, settings={"steps": 1})
+    seen = model.inputs(frames[0].shot)[-1]
+    monkeypatch.setattr(LoadedShot, "pixels", lambda shot: pytest.fail("the frame was read again"))
+    assert torch.equal(glance.kept(frames[0].shot, model.placement(frames[0].shot)), seen)
+    model.lesson(frames[0])
 
 
 def test_it_outlines_each_label_on_an_unseen_patient_though_most_frames_leave_one_unknown(model, frames):
