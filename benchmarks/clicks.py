@@ -29,9 +29,6 @@ from mlcore.sam.simulation import Answer
 
 LABELS = 400
 MOST_TEST_FRAMES = 100
-BESIDE_VIT_B = {"stones": 8}
-USUALLY_BESIDE_VIT_B = 32
-"""ViT-B takes seconds to encode a frame, so it gets the first of the shuffled test frames unless the run is full."""
 
 Counts = dict[str, list[int]]
 """The clicks that each test frame needed, by the way of clicking."""
@@ -55,12 +52,11 @@ def _report(folder: Path, full: bool) -> Report:
     ours = stage(f"{name} decoders", partial(compared, b64decode(tuning["graph"]), test, prefills))
     theirs = vit_b(name, test, full)
     counts: dict[str, Counts] = {"stock ViT-B": theirs, **ours["counts"]}
-    shared, baseline = len(theirs["empty"]), fmean(capped(theirs["empty"]))
     targets = [
         at_least(
             f"{name}: times fewer clicks from {title} than ViT-B",
             # A pre-fill that is already good takes no click. If all are, one click in all bounds the ratio.
-            baseline * shared / max(1, sum(capped(counts["tuned"][way][:shared]))),
+            sum(capped(theirs["empty"])) / max(1, sum(capped(counts["tuned"][way]))),
             target,
         )
         for way, title, target in (("empty", "an empty frame", 2.2), ("pre-fill", "the pre-fill", 3))
@@ -71,8 +67,7 @@ def _report(folder: Path, full: bool) -> Report:
         {
             f"{name}: labels": len(train),
             **{f"{name}: {title}": figure for title, figure in (tuning["cost"] | ours["speed"]).items()},
-            f"{name}: clicks to 0.90 IoU on the {shared} test frames that ViT-B got": _rows(counts, test[:shared]),
-            f"{name}: clicks to 0.90 IoU on all {len(test)} test frames": _rows(ours["counts"], test),
+            f"{name}: clicks to 0.90 IoU on {len(test)} test frames": _rows(counts, test),
         },
     )
 
@@ -126,10 +121,9 @@ def compared(graph: bytes, test: Sequence[TracedFrame], prefills: list[str]) -> 
 
 def vit_b(name: str, test: Sequence[TracedFrame], full: bool) -> Counts:
     def measure(index: int) -> dict[str, int]:
-        return _count(StockSam(test[index].shot.pixels()), test[index], index, {"empty": None})
+        return _count(StockSam(test[index].shot.pixels(), in_torch=full), test[index], index, {"empty": None})
 
-    count = len(test) if full else min(len(test), BESIDE_VIT_B.get(name, USUALLY_BESIDE_VIT_B))
-    return _columns([stage(f"{name} ViT-B {i}", partial(measure, i)) for i in tqdm(range(count), desc="ViT-B")])
+    return _columns([stage(f"{name} ViT-B {i}", partial(measure, i)) for i in tqdm(range(len(test)), desc="ViT-B")])
 
 
 def _trained(name: str, examples: Sequence[Any]) -> Any:
@@ -147,7 +141,6 @@ def _rows(counts: dict[str, Counts], frames: Sequence[TracedFrame]) -> list[dict
     rows = []
     for model, ways in counts.items():
         for way, needed in ways.items():
-            needed = needed[: len(frames)]
             found = estimate(capped(needed), [frame.patient for frame in frames])
             rows.append(
                 {

@@ -1,7 +1,7 @@
 """Whether chosen frames teach `fast` as much as twice as many random ones.
 
-Each seed plays out a study on the training patients, whose masks are revealed as their frames are picked. In the
-short form every training takes the same few steps; `--full` trains as a real retrain does.
+Each seed plays out a study on the training patients, whose masks are revealed as their frames are picked. Each
+training is as long as a real retrain's, since a shorter one would understate what more labels give.
 """
 
 import time
@@ -23,15 +23,15 @@ SETS = ("polyp-sequences", "polyps")
 RIVALS = ("random", "spread")
 SEEDS = 5
 BUDGETS = {False: (10, 20, 40), True: (10, 20, 40, 80)}
-STEPS = {False: 40, True: 0}
-"""Both by whether the run is `--full`. With 0 steps, the recipe decides."""
+"""By whether the run is `--full`."""
 _RESAMPLES = 2000
 
 
 def run(data: Path | None, full: bool) -> Report:
     if data is None:
         raise Refusal(f"Give --data: a set, or the folder that holds {' and '.join(SETS)}.")
-    targets, figures = [], {"seeds": SEEDS, "steps of each training": STEPS[full] or "as in a retrain"}
+    targets = []
+    figures: dict[str, Any] = {"seeds": SEEDS}
     for folder in [found for name in SETS if (found := sets.find(data, name))] or [data]:
         target, more = _measure(folder, full)
         targets.append(target)
@@ -45,7 +45,7 @@ def _measure(folder: Path, full: bool) -> tuple[Target, dict[str, Any]]:
     budgets = [budget for budget in BUDGETS[full] if budget <= len(training)]
     if len(budgets) < 2 or len({frame.patient for frame in splits["test"]}) < FEWEST_PATIENTS:
         raise Refusal(f"{folder} needs {BUDGETS[full][1]} training frames and {FEWEST_PATIENTS} test patients.")
-    campaigns = cache(lambda: Campaigns(training, {"steps": STEPS[full]}))
+    campaigns = cache(lambda: Campaigns(training))
 
     def play(name: str, seed: int) -> dict[str, Any]:
         # The short form trains only the models that the target compares.

@@ -1,6 +1,6 @@
 """One simulated study: pick frames, reveal their masks, train, and pick again. Nothing here needs Django."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from mlcore.selection.pool import Look, Pool, shortlist, vectors_alone
 
 
 class Campaigns:
-    def __init__(self, training: Sequence[TracedFrame], settings: Mapping[str, object]) -> None:
-        self.frames, self.settings = training, settings
+    def __init__(self, training: Sequence[TracedFrame]) -> None:
+        self.frames = training
         self.patients = np.array([frame.patient for frame in training])
         self.vectors = np.array([frame.shot.embedding().pooled for frame in training], np.float32)
 
@@ -27,7 +27,7 @@ class Campaigns:
         for number, budget in enumerate(budgets):
             traced += self.pick(selection.strategy(name), model, traced, budget - len(traced), 100 * seed + number)
             examples = [self.frames[row] for row in traced]
-            model = fast.train(examples, seed=seed, progress=lambda *_: None, settings=self.settings)
+            model = fast.train(examples, seed=seed, progress=lambda *_: None)
             curve.append([masks.dice(*compare(frame, model.predict(frame.shot).masks)[LABEL]) for frame in unseen])
         return curve
 
