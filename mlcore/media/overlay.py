@@ -10,13 +10,21 @@ from PIL import ImageColor
 
 from mlcore import masks
 from mlcore.masks import Picture
-from mlcore.media.base import fitted, resized, shrunk
+from mlcore.media.base import Times, fitted, place_on_show, resized, shrunk
 
 MARK = "Research output"
+LOOK_EVERY_MS = 500
+MOST_LOOKS = 2400
+"""A video of over 20 minutes is looked at less often."""
 _WORKING_SIDE = 320
 _LEAST_SIDE = 32
 """Optical flow fails on anything smaller."""
 _FRACTION_BITS = 4
+
+
+def look_times(times: Times) -> Times:
+    step = max(LOOK_EVERY_MS, int(times[-1]) // MOST_LOOKS + 1)
+    return times[np.unique(place_on_show(times, np.arange(0, times[-1] + 1, step)))]
 
 
 class Overlay:

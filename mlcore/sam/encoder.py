@@ -35,14 +35,23 @@ class Encoder:
         return embedding
 
     def embed_many(self, frames: Iterable[tuple[Picture, Box]]) -> Iterator[Embedding]:
-        """Embed in order, reading no more than one batch ahead."""
+        """Embed in order, reading no more than three batches ahead."""
         frames = iter(frames)
-        # On a GPU, resizing and copying take longer than the network.
-        with ThreadPoolExecutor(4) as pool:
-            while batch := list(islice(frames, self.batch_size)):
-                squares = pool.map(lambda frame: Placement(self.variant, frame[1]).picture(frame[0]), batch)
-                outputs = self._run(np.stack(list(squares)))
-                yield from pool.map(lambda *maps: Embedding(*(each.astype(np.float16) for each in maps)), *outputs)
+        # On a GPU, resizing and copying take longer than the network, so they go on while it runs.
+        with ThreadPoolExecutor() as pool:
+
+            def next_squares() -> Iterator[Picture]:
+                batch = list(islice(frames, self.batch_size))
+                return pool.map(lambda frame: Placement(self.variant, frame[1]).picture(frame[0]), batch)
+
+            coming = next_squares()
+            done: Iterable[Embedding] = ()
+            while squares := list(coming):
+                coming = next_squares()
+                outputs = self._run(np.stack(squares))
+                yield from done
+                done = pool.map(lambda *maps: Embedding(*(each.astype(np.float16) for each in maps)), *outputs)
+            yield from done
 
 
 def load(name: str = variants.DEFAULT) -> Encoder:
@@ -76,6 +85,10 @@ def _in_torch(variant: variants.Variant) -> runtimes.Function:
     def run(pictures: NDArray[np.uint8]) -> tuple[NDArray, ...]:
         with torch.inference_mode(), torch.autocast(device, enabled=has_cuda()):
             maps = network(torch.from_numpy(pictures).to(device))
-            return tuple(values.half().contiguous().cpu().numpy() for values in maps)
+            # Copies that do not block go to pinned memory, which is several times faster.
+            copies = [values.half().contiguous().to("cpu", non_blocking=True) for values in maps]
+        if has_cuda():
+            torch.cuda.current_stream().synchronize()
+        return tuple(values.numpy() for values in copies)
 
     return run

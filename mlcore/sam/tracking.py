@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from mlcore import devices
 from mlcore.masks import Box, Mask, Picture
 from mlcore.sam import encoder, mending, networks
 from mlcore.sam.embedding import Embedding
@@ -48,7 +49,7 @@ def _step(model: Any, session: Any, index: int, embedding: Embedding) -> Scores:
     *maps, positions = (each.flatten(2).permute(2, 0, 1) for each in (fine, medium, coarse, positions))
     # With the features in its cache, the model skips its own, slower encoder and never looks at the frame.
     session.cache.cache_vision_features(index, {"vision_feats": maps, "vision_pos_embeds": [positions]})
-    with torch.autocast(model.device.type, torch.bfloat16, enabled=_is_bfloat16_fast()):
+    with devices.mixed_precision(model.device):
         logits = model(session, frame_idx=index, frame=torch.empty(0)).pred_masks
     # The model looks no further back than this, so memory need not grow with the video.
     for outputs in session.output_dict_per_obj.values():
@@ -56,12 +57,6 @@ def _step(model: Any, session: Any, index: int, embedding: Embedding) -> Scores:
     return logits[:, 0].float().cpu().numpy()
 
 
-def _is_bfloat16_fast() -> bool:
-    return (
-        torch.cuda.is_bf16_supported() if encoder.has_cuda() else torch.cpu.get_capabilities().get("avx512_bf16", False)
-    )
-
-
 @lru_cache
 def _model() -> Any:
-    return networks.sam2(variant()).to("cuda" if encoder.has_cuda() else "cpu")
+    return networks.sam2(variant()).to(devices.best())

@@ -22,14 +22,11 @@ from annotate.specimens.models import Analysis, Look
 from annotate.specimens.work import stones
 from mlcore import masks
 from mlcore.examples import LoadedShot, Outline, Sighting
-from mlcore.media.base import Times, place_on_show
-from mlcore.media.overlay import Overlay
+from mlcore.media.base import Times
+from mlcore.media.overlay import Overlay, look_times
 from mlcore.media.playback import join_playback, write_playback
 from mlcore.selection.looking import is_spoilt
 
-LOOK_EVERY_MS = 500
-MOST_LOOKS = 2400
-"""A video of over 20 minutes is looked at less often."""
 MOST_VOTES = 60
 
 
@@ -65,11 +62,6 @@ def analyse(run: Run) -> None:
             delete_on_commit(spent)
             if not analysis.video:
                 enqueue(jobs.ANALYSE, study=run.job.study, by=run.job.started_by, analysis=analysis.pk)
-
-
-def look_times(times: Times) -> Times:
-    step = max(LOOK_EVERY_MS, int(times[-1]) // MOST_LOOKS + 1)
-    return times[np.unique(place_on_show(times, np.arange(0, times[-1] + 1, step)))]
 
 
 def _shots(analysis: Analysis, times: Any, encoder: str) -> Iterator[tuple[int, LoadedShot]]:

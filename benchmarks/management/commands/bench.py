@@ -15,7 +15,21 @@ from tabulate import tabulate
 from annotate.runtime.command import ProductCommand, Result
 from mlcore.errors import Refusal
 
-NAMES = ["sam", "clicks", "editor", "propagate", "intake", "composition", "segment", "selection", "radiographs"]
+NAMES = [
+    "sam",
+    "clicks",
+    "editor",
+    "propagate",
+    "intake",
+    "composition",
+    "segment",
+    "selection",
+    "throughput",
+    "app",
+    "faults",
+    "papillae",
+    "radiographs",
+]
 
 
 class Command(ProductCommand):
