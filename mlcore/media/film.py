@@ -1,6 +1,7 @@
 """A grey picture with more than 8 bits, such as a radiograph."""
 
 import io
+import zlib
 from dataclasses import dataclass
 from typing import IO, Self
 
@@ -55,7 +56,7 @@ class Film:
     def png(self) -> bytes:
         notes, file = PngImagePlugin.PngInfo(), io.BytesIO()
         notes.add_text(WINDOW_KEY, "{} {}".format(*self.window))
-        Image.fromarray(self.levels).save(file, "PNG", pnginfo=notes, compress_level=1)
+        Image.fromarray(self.levels).save(file, "PNG", pnginfo=notes, compress_level=1, compress_type=zlib.Z_RLE)
         return file.getvalue()
 
     @property

@@ -85,6 +85,7 @@ def test_a_dicom_goes_from_upload_to_a_reviewed_stone(study, open_page, tmp_path
     reviewer.goto(f"/studies/{study.slug}/review/")
     card = reviewer.locator(".review-card[data-ready]")
     expect(card.locator(".picture circle")).to_have_count(2)
+    expect(card.locator(".picture circle").first).to_have_css("fill", "none")
     with reviewer.expect_response("**/equalised/*"):
         reviewer.keyboard.press("e")
     reviewer.keyboard.press("w")

@@ -1,5 +1,4 @@
 // The papilla report. The marking page and the cohort use only the styles.
-import "../review/pictures.css";
 import "./papillae.css";
 import { drawOverlays, hideOverlaysWith } from "../review/overlays";
 

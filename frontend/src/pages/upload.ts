@@ -75,10 +75,11 @@ async function sendMissing(slots: Slot[]): Promise<void> {
   }
   const total = sum(slots.map((slot) => slot.size));
   let sent = sum(slots.map((slot) => slot.received));
-  const progress = (bytes: number) => {
-    sent += bytes;
+  let whole = slots.length - queue.length - absent.length;
+  const progress = (bytes: number, files = 0) => {
+    [sent, whole] = [sent + bytes, whole + files];
     part<HTMLProgressElement>("bar").value = sent / (total || 1);
-    part("status").textContent = `${size(sent)} of ${size(total)} sent`;
+    part("status").textContent = `${size(sent)} of ${size(total)} sent, ${count(whole, "whole file")}`;
   };
   const interrupted = () => (part("status").textContent = "The connection is lost. Waiting for it to come back…");
   part("progress").hidden = false;

@@ -9,7 +9,7 @@ export interface Slot {
 }
 
 export interface Watcher {
-  progress(bytes: number): void;
+  progress(bytes: number, files?: number): void;
   interrupted(): void;
 }
 
@@ -25,7 +25,10 @@ export async function sendAll(queue: [Slot, File][], headers: Record<string, str
   const waiting = queue.values();
   const lane = async () => {
     for (const [slot, file] of waiting)
-      await send(slot, file, headers, watcher).catch((error) => failed.push(`${slot.name}: ${causeOf(error)}`));
+      await send(slot, file, headers, watcher).then(
+        () => watcher.progress(0, 1),
+        (error) => failed.push(`${slot.name}: ${causeOf(error)}`),
+      );
   };
   await Promise.all(Array.from({ length: AT_ONCE }, lane));
   return failed;

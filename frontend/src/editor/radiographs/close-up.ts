@@ -1,5 +1,6 @@
 /** A stone is a speck in a whole film, so SAM is shown its surroundings alone, however little the view is zoomed. */
 import { type Box, boxAround, type FramePoint, grow, holds, isEmpty, join, shared } from "../geometry";
+import type { Mask } from "../masks/mask";
 import type { Question } from "../sam";
 import type { Click } from "../shapes";
 import type { Desk } from "../tools/tool";
@@ -36,6 +37,12 @@ export function isAnotherStone(desk: Desk, clicks: readonly Click[], at: FramePo
   const side = sideFor(desk, current?.label ?? label.id);
   const parts = [...around(clicks), ...(current ? [current.mask.bounds] : [])];
   if (!side || !parts.length) return false;
-  const stone = parts.reduce(join);
-  return !holds(grow(stone, Math.max(longest(stone), side / 4)), at);
+  return !holds(grow(parts.reduce(join), side / 4), at);
+}
+
+/** Whether SAM has taken a faint stone's whole surroundings for the object, as it often does on a first click. */
+export function floods(desk: Desk, { label, region, box, mask }: Question, answer: Mask): boolean {
+  if (!sideFor(desk, label) || !region || box || !mask?.isEmpty) return false;
+  const [left, top, right, bottom] = answer.bounds;
+  return [left <= region[0], top <= region[1], right >= region[2], bottom >= region[3]].filter(Boolean).length > 1;
 }

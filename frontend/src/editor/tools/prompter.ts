@@ -1,6 +1,6 @@
 import { type Box, isEmpty, shared } from "../geometry";
 import type { Mask } from "../masks/mask";
-import { closer } from "../radiographs/close-up";
+import { closer, floods } from "../radiographs/close-up";
 import { insist, type Question } from "../sam";
 import type { Click, Prompt, Shape } from "../shapes";
 import type { Desk } from "./tool";
@@ -144,7 +144,8 @@ export class Prompter {
     const [first] = (await insist(frame, question, isWanted)) ?? [];
     if (!first) return;
     const best = this.desk.reshaped(shape, first).mask;
-    const choices = best.isEmpty ? await this.#choices(shape, question, isWanted) : [best];
+    const isPoor = best.isEmpty || floods(this.desk, question, best);
+    const choices = isPoor ? await this.#choices(shape, question, isWanted) : [best];
     if (!choices) return;
     // Another tool got there first: ask again, so that its edit is kept.
     if (drawing.find(target.number) !== found) return this.#answer(target, region, step, isWanted);
@@ -156,6 +157,8 @@ export class Prompter {
   /** All that SAM has to offer for a shape. */
   async #choices(shape: Shape, question: Question, isWanted: () => boolean): Promise<Mask[] | undefined> {
     const masks = await insist(this.desk.frame, { ...question, most: MOST_MASKS }, isWanted);
-    return masks?.map((mask) => this.desk.reshaped(shape, mask).mask).filter((mask) => !mask.isEmpty);
+    const rank = (mask: Mask) => Number(floods(this.desk, question, mask));
+    const choices = masks?.map((mask) => this.desk.reshaped(shape, mask).mask).filter((mask) => !mask.isEmpty);
+    return choices?.toSorted((one, other) => rank(one) - rank(other));
   }
 }
