@@ -137,9 +137,6 @@ def _patches(films: Sequence[Marked], weights: Numbers) -> PatchReport | None:
         return None
     patients, drawn, called = np.array([film.patient for film in films])[owners], weights[:, owners], chances >= 0.5
     true, said, both, neither = (drawn @ each for each in (truths, called, truths & called, ~truths & ~called))
-    bars = [np.inf, *np.unique(chances[truths])[::-1]]
-    # One corner for each share of false calls keeps the curve short, however many patches there are.
-    corners = {round(float(np.mean(chances[~truths] >= bar)), 3): np.mean(chances[truths] >= bar) for bar in bars}
     with np.errstate(invalid="ignore"):
         return PatchReport(
             accuracy=interval((both + neither) / drawn.sum(1), patients),
@@ -148,5 +145,13 @@ def _patches(films: Sequence[Marked], weights: Numbers) -> PatchReport | None:
             precision=interval(both / said, patients[called]),
             f1=interval(2 * both / (true + said), patients),
             auc=interval(roc_area(truths, chances, drawn), patients),
-            roc=[(0, 0), *((false, round(float(share), 3)) for false, share in corners.items()), (1, 1)],
+            roc=_roc(truths, chances),
         )
+
+
+def _roc(truths: np.ndarray, chances: Numbers) -> list[tuple[float, float]]:
+    """Only its corners, so that the curve stays short."""
+    bars = np.append(np.inf, np.unique(chances)[::-1])
+    points = np.column_stack([(chances[side] >= bars[:, None]).mean(1) for side in (~truths, truths)])
+    is_straight = np.pad((points[:-2] == points[2:]).any(1), 1)
+    return [(false, true) for false, true in points[~is_straight].round(3).tolist()]

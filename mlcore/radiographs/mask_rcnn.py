@@ -47,7 +47,7 @@ class Network(nn.Module):
     def forward(self, pictures: Tensor, targets: Tensor | None = None) -> tuple[Tensor]:
         images = list(pictures.permute(0, 3, 1, 2) / 255)
         if targets is not None:
-            return (sum(self.model(images, [_instances(each) for each in targets]).values()),)
+            return (sum(self.model(images, [instances(each) for each in targets]).values()),)
         chances = torch.zeros((len(images), self.labels, *pictures.shape[1:3]), device=pictures.device)
         for layers, found in zip(chances, self.model(images), strict=True):
             for label, mask in zip(found["labels"], found["masks"], strict=True):
@@ -55,7 +55,7 @@ class Network(nn.Module):
         return (chances.logit(1e-4),)
 
 
-def _instances(targets: Tensor) -> dict[str, Tensor]:
+def instances(targets: Tensor) -> dict[str, Tensor]:
     """Each connected region of (labels, height, width) is one."""
     shapes, labels = [], []
     for label, layer in enumerate((targets > 0.5).byte().cpu().numpy(), 1):

@@ -11,8 +11,6 @@ from mlcore.media.film import Grey
 from mlcore.radiographs.spots import Point
 
 _CLIP_LIMIT, _TILES = 2.0, (8, 8)
-_STRAY_SHARE = 0.005
-"""So much of the pelvis may lie above the cut, so that a segmenter's stray speck does not take the kidneys with it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +34,7 @@ def prepare(grey: Grey, spine: Mask, pelvis: Mask, contrast: str) -> Prepared:
     """With no spine the film stays where it is, and with no pelvis it stays whole."""
     height, width = grey.shape
     shift = round((width - 1) / 2 - float(np.median(np.nonzero(spine)[1]))) if spine.any() else 0
-    bottom = max(1, int(np.quantile(np.nonzero(pelvis)[0], _STRAY_SHARE))) if pelvis.any() else height
+    bottom = _top(pelvis) if pelvis.any() else height
     kept, columns = ~(spine | pelvis), np.arange(width) + shift
     kept[bottom:] = kept[:, (columns < 0) | (columns >= width)] = False
     plain = Prepared(np.empty((bottom, width), np.uint8), kept, shift)
@@ -46,3 +44,9 @@ def prepare(grey: Grey, spine: Mask, pelvis: Mask, contrast: str) -> Prepared:
     elif contrast == "equalised":
         picture = cv2.equalizeHist(picture)
     return Prepared(picture * plain.moved(kept), kept, shift)
+
+
+def _top(pelvis: Mask) -> int:
+    """Of its largest region, since a segmenter's stray patch on the ribs would otherwise cut the kidneys off."""
+    boxes = cv2.connectedComponentsWithStats(np.ascontiguousarray(pelvis).view(np.uint8))[2][1:]
+    return max(1, int(boxes[boxes[:, cv2.CC_STAT_AREA].argmax(), cv2.CC_STAT_TOP]))

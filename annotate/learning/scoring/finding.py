@@ -30,7 +30,8 @@ def assess(
 ) -> gate.Assessment:
     """Stones alone decide. The bones' outlines are scored for the record."""
     frames = {split: _with_roles(labels, labels.frames[split]) for split in (VALIDATION, TEST)}
-    scores, marked = {}, {}
+    scores: dict[str, Any] = {}
+    marked = {}
     for split, films in frames.items():
         marked[split] = _marked(model.read, films, report, f"Searching the radiographs of {split} patients")
         scores[split.value] = {}
