@@ -76,5 +76,5 @@ def _choose(recording: Recording, tour: Tour, stop: int) -> Frame:
     papilla = services.mark(
         recording=recording, time_ms=moment, side=side, pole=pole, number=number, not_seen=False, user=None
     )
-    best = next((time for time in papilla.proposals if tour.stop_at(time / 1000) == stop), moment)
+    best = papilla.proposals[0]
     return services.choose(papilla=papilla, recording=recording, time_ms=best, user=None, role=Role.TRACER)

@@ -28,8 +28,8 @@ class Papilla(models.Model):
     role: Role
 
     class Meta:
-        # Falling order happens to run from the upper pole down.
-        ordering = ["procedure_id", "side", "-pole", "number"]
+        # Falling order happens to start with the right kidney, and to run from the upper pole down.
+        ordering = ["procedure_id", "-side", "-pole", "number"]
         constraints = [
             models.UniqueConstraint(fields=["procedure", "side", "pole", "number"], name="one_papilla_at_each_place")
         ]

@@ -11,7 +11,7 @@ from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases import footage
 from annotate.cases.files import blanking_of
-from annotate.cases.models import Frame, Procedure, Recording
+from annotate.cases.models import Frame, Procedure, Recording, Side
 from annotate.cases.services import add_frame
 from annotate.jobs.models import Job
 from annotate.jobs.services import JobKind, enqueue
@@ -39,6 +39,7 @@ def mark(
 ) -> Papilla:
     """Without a number, it takes the pole's first free one. A still is its own representative frame."""
     refuse_unmarkable(recording)
+    _refuse_other_side(recording.procedure, side)
     times = footage.times(recording)
     time_ms = int(times[place_on_show(times, np.array([time_ms]))[0]])
     sighting = {} if not_seen else {"recording": recording, "marked_ms": time_ms}
@@ -100,6 +101,7 @@ def change(
     wanted = side or papilla.side, pole or papilla.pole, number or papilla.number
     if wanted != (papilla.side, papilla.pole, papilla.number):
         _refuse_if_approved(papilla, role)
+        _refuse_other_side(papilla.procedure, wanted[0])
     papilla.side, papilla.pole = wanted[:2]
     place(papilla, wanted[2])
     audit.record("changed", papilla, by=user, study_id=study.pk)
@@ -171,6 +173,11 @@ def _release(rows: list[Representative]) -> None:
 def _refuse_if_approved(papilla: Papilla, role: Role) -> None:
     if role < Role.REVIEWER and papilla.representatives.filter(frame__status=Frame.Status.APPROVED).exists():
         raise Refusal(f"{papilla} has an approved tracing, so only a reviewer can move or remove it.")
+
+
+def _refuse_other_side(procedure: Procedure, side: str) -> None:
+    if procedure.side in Side.values and procedure.side != side:
+        raise Refusal(f"This procedure was on the {procedure.side} kidney. An admin can correct that in its case data.")
 
 
 def refuse_unmarkable(recording: Recording) -> None:

@@ -85,11 +85,15 @@ class TaskFrameSerializer(serializers.ModelSerializer[Frame]):
         source="recording.specimen_id", allow_null=True, help_text="The specimen of stones that name none."
     )
     specimens = SpecimenChoiceSerializer(many=True, source="recording.procedure.specimens")
+    papilla = serializers.CharField(
+        source="representative.papilla", allow_null=True, help_text="The one it represents."
+    )
 
     class Meta:
         model = Frame
         fields = ["id", "width", "height", "crop", "picture", "patient", "recording", "moving", "time_ms"]
         fields += ["stacked", "specimen", "specimens", "levels", "equalised", "radiograph", "spacing", "magnified"]
+        fields += ["papilla"]
 
     def get_equalised(self, frame: Frame) -> str | None:
         return frame.equalised_url if frame.recording.radiograph else None

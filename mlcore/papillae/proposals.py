@@ -1,16 +1,18 @@
 """The frames that could represent a papilla: the sharpest of those near the moment at which it was marked."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 
 from mlcore.media.base import Media
 from mlcore.media.blanking import Blanking
-from mlcore.media.choosing import Scorer, spread
+from mlcore.media.choosing import Score, Scorer, spread
 
 REACH_MS = 1500
 MOST_PROPOSALS = 4
 _LOOKS = 24
+_LEAST_LIKENESS = 0.75
 _LEAST_SHARE_OF_THE_SHARPEST = 0.6
 
 
@@ -22,13 +24,23 @@ def propose(media: Media, blanking: Blanking, marked_ms: int, neighbours: Collec
         is_near &= distances <= np.abs(media.times - other)
     looks = np.union1d(spread(media.times[is_near], _LOOKS), [marked_ms])
     scorer = Scorer(blanking, media.width, media.height)
-    scores = [(time, scorer(picture)) for time, picture in media.pictures(looks)]
+    scores = _same_view([(time, scorer(picture)) for time, picture in media.pictures(looks)], marked_ms)
     sharpness = {time: score.sharpness for time, score in scores if not score.fault}
     least = _LEAST_SHARE_OF_THE_SHARPEST * max(sharpness.values(), default=0)
     # Frames that follow each other are the same view, which would leave nothing to choose between.
-    gap = (looks[-1] - looks[0]) / (2 * MOST_PROPOSALS)
+    gap = (scores[-1][0] - scores[0][0]) / (2 * MOST_PROPOSALS)
     chosen: list[int] = []
     for time in sorted(sharpness, key=lambda time: -sharpness[time]):
         if sharpness[time] >= least and all(abs(time - other) >= gap for other in chosen):
             chosen.append(time)
     return chosen[:MOST_PROPOSALS]
+
+
+def _same_view(scores: list[tuple[int, Score]], marked_ms: int) -> list[tuple[int, Score]]:
+    """The run of looks round the mark in which the view never jumps. Past a jump, another papilla may be in view."""
+    jumps = [
+        (after.likeness @ before.likeness[4]).max() < _LEAST_LIKENESS for (_, before), (_, after) in pairwise(scores)
+    ]
+    runs = np.cumsum([0, *jumps])
+    marked = runs[sum(time <= marked_ms for time, _ in scores) - 1]
+    return [look for look, run in zip(scores, runs, strict=True) if run == marked]

@@ -20,6 +20,8 @@ export interface TaskFrame extends Frame {
   /** The spacing is the detector's, on which things look larger than they are. */
   readonly magnified: boolean;
   readonly patient: string;
+  /** The papilla that the frame represents, such as "Left upper 1". */
+  readonly papilla: string | null;
   readonly recording: number;
   readonly moving: boolean;
   /** It is one slice of a stack. */

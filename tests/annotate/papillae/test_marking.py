@@ -1,5 +1,6 @@
 import pytest
 
+from annotate.cases.models import Procedure
 from annotate.cases.services.merging import merge_patients
 from annotate.learning import services as learning
 from annotate.papillae import services
@@ -34,10 +35,16 @@ def test_a_marked_frame_is_the_next_to_trace_until_another_is_chosen(study, trac
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"number": 1}, "is marked already"), ({"number": 21}, "less than or equal to 20"), ({"pole": "top"}, "valid")],
+    [
+        ({"number": 1}, "is marked already"),
+        ({"number": 21}, "less than or equal to 20"),
+        ({"pole": "top"}, "valid"),
+        ({"side": "right"}, "was on the left kidney"),
+    ],
 )
 def test_a_bad_mark_leaves_nothing(client, study, tracer, marked, change, cause):
     marked()
+    Procedure.objects.update(side="left")
     client.force_login(tracer)
     given = {"time_ms": 0, "side": "left", "pole": "upper"} | change
     answer = client.post(f"/api/recordings/{factories.frame(study).recording_id}/papillae/", given, JSON)
@@ -123,10 +130,8 @@ def test_merging_carries_papillae_and_overwrites_no_grade(marked, shapes, covera
 class Segmenter:
     """Stands in for the network: it answers 6% of plaque on every frame."""
 
-    settings = {}  # noqa: RUF012
-
     def __init__(self, shapes):
-        self.shapes = shapes
+        self.shapes, self.settings = shapes, {}
 
     def dump(self):
         return b"x"

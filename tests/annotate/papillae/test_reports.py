@@ -1,16 +1,16 @@
 import csv
 import io
 import json
-from contextlib import suppress
 
 import numpy as np
 import pytest
-from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from PIL import Image
 
 from annotate.exports.services import export_to_folder
+from annotate.imports.planning import Naming
+from annotate.imports.services import import_path
 from annotate.labs.services import record_patient_result
 from annotate.review.services import decisions
 from annotate.specimens.blinding import disclose
@@ -93,19 +93,23 @@ def test_queries_do_not_grow_with_papillae(client, study, reviewer, marked, shap
 
 
 def bring(folder, name):
-    out = io.StringIO()
-    with suppress(CommandError):
-        call_command("import", str(folder), "--study", name, "--approve", "--json", stdout=out)
-    return Study.objects.get(slug=name), json.loads(out.getvalue())
+    """The study, and all that the import left out."""
+    options = {"naming": Naming(), "label": "", "approve": True, "progress": lambda *_: None}
+    owner, summary = import_path(source=folder, study_name=name, **options)
+    causes = [
+        *owner.outcomes.values_list("cause", flat=True),
+        *(x["cause"] for x in summary["annotations"]["left_out"]),
+    ]
+    return owner.batch.study, "".join(causes)
 
 
 def test_an_export_carries_papillae_and_imports_again(study, patient, coverage, reviewer, tmp_path):
     export_to_folder(study=study, format="masks", source_names=False, target=tmp_path, progress=lambda *_: None)
     whole = rows_of((tmp_path / "papillae.csv").read_text())[0]
     assert (whole["level"], whole["plaque_mean_percent"], "class" in whole) == ("patient", "4.0", False)
-    again, result = bring(tmp_path, "again")
+    again, left_out = bring(tmp_path, "again")
     again.memberships.create(user=reviewer, role=2)
-    assert not result["failures"] and not result["left_out"]
+    assert not left_out
     assert coverage(again.patients.get())["measured"] == coverage(patient)["measured"]
 
 
@@ -123,7 +127,7 @@ def test_object_maps_reach_the_report_and_bad_ones_reach_review(reviewer, covera
     lines = ["file,patient,Kidney,Pole,Papilla", *(f"{name}.png,K1,{place}" for name, place in rows.items())]
     (tmp_path / "frames.csv").write_text("\n".join(lines))
     bring(tmp_path, "old")
-    study, result = bring(tmp_path, "old")
+    study, left_out = bring(tmp_path, "old")
     study.memberships.create(user=reviewer, role=2)
     found = coverage(study.patients.get())
     assert [found["measured"][lesion]["mean_percent"] for lesion in ("plaque", "plug")] == [7, 1]
@@ -131,4 +135,4 @@ def test_object_maps_reach_the_report_and_bad_ones_reach_review(reviewer, covera
     assert states == ["two_frames", "measured", "in_review"]
     assert study.frames.filter(status="submitted", queue_entry__isnull=False).count() == 3
     for cause in ("upper, middle or lower", "outside any papilla", "more than one representative frame"):
-        assert cause in json.dumps(result)
+        assert cause in left_out

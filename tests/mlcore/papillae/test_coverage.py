@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mlcore import masks
 from mlcore.examples import LoadedShot, TracedFrame
-from mlcore.media.blanking import Blanking
+from mlcore.media.intake import find_blanking
 from mlcore.media.opening import open_media
 from mlcore.papillae import agreement
 from mlcore.papillae.coverage import Coverage, Scheme, burden, is_high, measure
@@ -83,10 +83,12 @@ def test_agreement_and_recall_by_size():
     assert agreement.report(frames[:2], answers[:2], SCHEME, {}) == {}
 
 
-def test_proposals_are_steady_frames_on_the_near_side_of_a_neighbours_mark(tmp_path):
+def test_proposals_are_steady_frames_of_the_papilla_that_was_marked(tmp_path):
     tour = Tour(1, [("left", "upper", 1), ("left", "upper", 2)], width=200, height=160, seconds_each=2)
     shaken = max(range(500, 1500, 100), key=lambda time: tour.shake(time / 1000))
     with open_media(write_video(tmp_path / "tour.mp4", tour, tour.seconds)) as media:
-        times = propose(media, Blanking(), shaken, [3800 - shaken])
+        times = propose(media, find_blanking(media), shaken)
+        assert min(propose(media, find_blanking(media), 2000)) >= 2000
+        assert max(propose(media, find_blanking(media), 0, neighbours=[400])) <= 200
     assert len(times) > 1 and max(times) < 2000
     assert all(tour.shake(time / 1000) < 0.3 for time in times)

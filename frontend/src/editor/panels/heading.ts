@@ -6,7 +6,8 @@ import type { Mark } from "../tools/tool";
 const OUTCOMES = { traced: "", empty: ": nothing here", unusable: ": unusable" };
 
 export function showHeading({ frame, comments }: Task): void {
-  setText(part("#title"), `Patient ${frame.patient} · ${frame.moving ? clock(frame.time_ms) : `frame ${frame.id}`}`);
+  const place = frame.papilla ?? (frame.moving ? clock(frame.time_ms) : `frame ${frame.id}`);
+  setText(part("#title"), `Patient ${frame.patient} · ${place}`);
   const items = comments.map(({ comment, pin }, index) => {
     const item = document.createElement("li");
     item.textContent = comment;
