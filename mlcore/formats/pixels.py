@@ -27,7 +27,7 @@ def open_mask(source: Path | IO[bytes]) -> Image.Image:
                 raise Refusal("The mask has several pages. Save one file for each picture.")
             ImageOps.exif_transpose(image, in_place=True)
             return image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+    except (OSError, MemoryError, SyntaxError, ValueError, Image.DecompressionBombError):
         raise Refusal("The mask is damaged, too large or not a picture.") from None
 
 
