@@ -13,6 +13,7 @@ from annotate.jobs import broker, services
 from annotate.jobs.models import Job, Worker
 from annotate.runtime import home
 from annotate.studies.models import Study
+from annotate.withdrawal.models import Withdrawal
 from mlcore.errors import Refusal
 from mlcore.sam import variants
 
@@ -59,6 +60,12 @@ def workers() -> str:
     return "every queue is served"
 
 
+def withdrawals() -> str:
+    if waiting := Withdrawal.objects.filter(finished=False).count():
+        raise Refusal(f"Withdrawn patients' files are still stored ({waiting}). Keep `up` running, and look at Jobs.")
+    return "no withdrawn patient's files are waiting to be deleted"
+
+
 def weights() -> str:
     names = sorted({variants.DEFAULT, *Study.objects.values_list("encoder", flat=True)})
     for name in names:
@@ -80,7 +87,7 @@ def editor() -> str:
     return "built"
 
 
-CHECKS = [database, storage, disk, messages, workers, weights, device, editor]
+CHECKS = [database, storage, disk, messages, workers, withdrawals, weights, device, editor]
 
 
 def outcome(check: Callable[[], str]) -> dict[str, Any]:

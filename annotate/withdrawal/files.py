@@ -68,7 +68,9 @@ def delete(run: Run) -> None:
     withdrawal = Withdrawal.objects.get(pk=run.job.arguments["withdrawal"])
     # Whose a stray embedding is cannot be told. One that is deleted just before its row is written is made again.
     strays = under("embeddings") - set(CachedEmbedding.objects.values_list("file", flat=True))
-    for done, name in enumerate(names := [*withdrawal.files, *strays]):
+    # A model's download keeps its name when it is made again.
+    remade = set(withdrawal.study.models.values_list("package", flat=True))
+    for done, name in enumerate(names := strays.union(withdrawal.files) - remade):
         run.progress(done, len(names), "Deleting caches, uploads and exports")
         default_storage.delete(name)
     _delete_without_recording(withdrawal.study, lambda done, total: run.progress(done, total, "Deleting recordings"))

@@ -1,6 +1,6 @@
 """Taking a withdrawn patient out of the study's jobs."""
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.db.models.deletion import Collector
 
 from annotate.cases.models import Frame, Patient
@@ -22,7 +22,8 @@ def interrupt(patient: Patient, rows: Collector) -> None:
     for job in jobs.unfinished().filter(about):
         cancel(job)
     jobs.filter(about).update(arguments={}, key="", message="", result={})
-    jobs.unfinished().filter(state=Job.State.RUNNING).update(state=Job.State.QUEUED, message="It will start again.")
+    running = jobs.unfinished().filter(state=Job.State.RUNNING)
+    running.update(state=Job.State.QUEUED, excused=F("excused") + 1, message="It will start again.")
 
     # Imports report on files by name, and often cannot say whose they were.
     telling = jobs.filter(Q(handler__startswith="annotate.imports.") | Q(message__icontains=patient.code))

@@ -10,6 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from mlcore import weights
+from mlcore.composition.features import BACKBONES
+from mlcore.sam.variants import variant
+
 
 class Installation:
     def __init__(self, home, program=(sys.executable, "-m", "annotate"), **variables):
@@ -33,5 +37,11 @@ def stack():
 
 
 @pytest.fixture
-def installation(stack):
-    return lambda **options: Installation(Path(stack.enter_context(tempfile.TemporaryDirectory())), **options)
+def installation(stack, tmp_path):
+    """Each runs as on a closed network that has the weights, and the test fails if it tries to phone home."""
+    for name in (variant().hub_name, *BACKBONES):
+        weights.folder(name)
+    (attempts := tmp_path / "attempts").touch()
+    watched = {"PYTHONPATH": str(Path(__file__).with_name("offline")), "ATTEMPTS_TO_LEAVE": str(attempts)}
+    yield lambda **options: Installation(Path(stack.enter_context(tempfile.TemporaryDirectory())), **watched, **options)
+    assert attempts.read_text() == ""

@@ -4,7 +4,9 @@ import pytest
 from allauth.mfa.totp.internal import auth as totp
 from django.contrib.sessions.models import Session
 from django.db import DatabaseError, transaction
+from django.urls import reverse
 from django.utils import timezone
+from knox.models import AuthToken
 
 from annotate.accounts import services
 from annotate.accounts.models import AuditEvent, Invitation, User
@@ -83,6 +85,34 @@ def test_a_password_link_works_once(client, admin, tracer):
     client.post(form, {"new_password1": "long enough to keep", "new_password2": "long enough to keep"})
     assert client.post("/sign-in/", {"login": tracer.username.upper(), "password": "long enough to keep"}).url == "/"
     assert "no longer works" in client.get(link).text
+
+
+@pytest.mark.parametrize("by_link", [True, False])
+def test_a_new_password_ends_other_sessions_and_revokes_tokens(by_link, client, tracer, settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+    tracer.set_password("old")
+    tracer.save()
+    client.force_login(tracer)
+    script = type(client)(headers={"Authorization": f"Token {AuthToken.objects.create(tracer)[1]}"})
+    assert [each.get("/api/studies/").status_code for each in (client, script)] == [200, 200]
+    owner, new = type(client)(), "long enough to keep"
+    if by_link:
+        owner.post(owner.get(services.recover(tracer)).url, {"new_password1": new, "new_password2": new})
+    else:
+        owner.force_login(tracer)
+        owner.post("/account/password/", {"oldpassword": "old", "password1": new, "password2": new})
+    assert [each.get("/api/studies/").status_code for each in (client, script)] == [401, 401]
+    assert AuditEvent.objects.filter(action="set a password", actor=tracer).exists()
+
+
+def test_changes_to_a_study_are_audited(client, study, admin):
+    client.force_login(admin)
+    services.invite(study=study, role=Role.TRACER, by=None)
+    client.post(reverse("revoke-invitation", args=[study.slug, study.invitations.get().pk]))
+    client.post(f"/api/studies/{study.slug}/labels/", {"name": "clot"})
+    client.put(f"/api/studies/{study.slug}/protocol/", {"text": "Trace it."}, "application/json")
+    events = AuditEvent.objects.filter(study=study, actor=admin).order_by("pk")
+    assert [event.action for event in events] == ["revoked", "added", "revised"]
 
 
 def test_an_admin_cannot_take_over_a_member_of_another_study(admin, tracer):

@@ -165,9 +165,10 @@ def test_a_download_is_recorded(made, admin, client):
     assert sorted(events.values_list("action", flat=True)) == ["downloaded", "exported"]
 
 
-def test_an_archive_dies_with_the_pixels_that_it_holds(made, client):
+def test_an_archive_dies_with_the_pixels_that_it_holds(made, client, django_capture_on_commit_callbacks):
     made.study.frames.filter(pk=made.frames[0]).update(pixel_hash="blanked again")
-    assert "Export again" in client.get(reverse("export-download", args=[made.pk])).text
+    with django_capture_on_commit_callbacks(execute=True):
+        assert "Export again" in client.get(reverse("export-download", args=[made.pk])).text
     assert not default_storage.exists(made.archive.name)
 
 

@@ -21,7 +21,6 @@ from annotate.jobs.services import enqueue
 from annotate.labs.services.results import record_result
 from annotate.labs.services.sheets import import_sheet
 from annotate.learning import services as learning
-from annotate.learning.packages import request_package
 from annotate.review.services import decisions
 from annotate.sam import cache
 from annotate.sam.services import ask_to_prepare, start_propagation
@@ -113,8 +112,8 @@ def planted(request, study, admin, tracer, upload, train, run_jobs, settings, tm
     for each in Frame.objects.filter(patient__code__in=[CODE, "p0"], time_ms=0):
         cache.write(cache.key_of(each, study.encoder), Embedding.blank(64))
 
-    run_jobs(pk=request_package(version=train(), by=admin).pk)
-    run_jobs(pk=enqueue(CATCH_UP, study=study).pk)
+    (classifier := train()).package.save("models/package.zip", ContentFile(f"A card with {CODE}"))
+    run_jobs(pk=enqueue(CATCH_UP, study=study, model=classifier.pk, after=0).pk)
     assert specimen.predictions.get().descriptor
     analyses.analyse(recording=frame.recording, user=admin)
     run_jobs(handler__endswith="analyse")

@@ -19,7 +19,7 @@ from annotate.cases.models import Patient
 from annotate.imports.models import Import
 from annotate.jobs.models import Job
 from annotate.learning import packages
-from annotate.operations import backups
+from annotate.operations import backups, checks
 from annotate.sam import cache, clicks
 from annotate.withdrawal import files, memory
 from annotate.withdrawal.models import Withdrawal
@@ -92,7 +92,7 @@ def test_nothing_of_the_patient_is_left_and_the_others_lose_nothing(planted, stu
     assert {table for table, _ in before} >= {"jobs_job", "imports_import", "imports_outcome", "imports_leftout"}
     assert ("learning_modelversion", "Zebedee") in before or patient.split == "train"
     folders = {name.partition("/")[0] for name in in_files(planted)}
-    assert folders == {"recordings", "uploads", "exports", "checkpoints", "embeddings"}
+    assert folders == {"recordings", "uploads", "exports", "checkpoints", "embeddings", "models"}
     others = study.tracings.ground_truth().exclude(frame__patient=patient)
     kept = {tracing.pk: tracing.frame.pixels().tobytes() for tracing in others}
 
@@ -143,6 +143,7 @@ def test_a_failure_before_the_commit_changes_nothing_and_one_after_it_is_made_go
         broken.setattr(default_storage, "delete", fail)
         run_jobs(may_fail=True)
     assert default_storage.exists(frame.picture.name)
+    assert not checks.outcome(checks.withdrawals)["ok"]
     Withdrawal.objects.update(asked_at=timezone.now() - files.ASK_AGAIN_AFTER - timedelta(minutes=1))
     memory.look(None)
     run_jobs()

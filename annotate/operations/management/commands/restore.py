@@ -24,4 +24,7 @@ class Command(ProductCommand):
         return result
 
     def describe(self, result: Result) -> str:
-        return f"Restored the backup of {result['made_at']}, with {result['files']:,} files."
+        return (
+            f"Restored the backup of {result['made_at']}, with {result['files']:,} files. "
+            "Patients who were withdrawn after that are back: withdraw them again."
+        )
