@@ -47,7 +47,7 @@ def bounds(counts: str, height: int, width: int) -> Box:
 
 def union(many: Sequence[str], height: int, width: int) -> str:
     if not many:
-        return encode(np.zeros((height, width), bool))
+        return coco.frPyObjects({"size": [height, width], "counts": [height * width]}, height, width)["counts"].decode()
     counts: bytes = coco.merge([_rle(counts, height, width) for counts in many])["counts"]
     return counts.decode("ascii")
 

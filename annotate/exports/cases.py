@@ -4,6 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
+from typing import Any
+
+from django.db.models import QuerySet
 
 from annotate.cases.models import Frame, Procedure, Specimen
 from annotate.labs.classes import specimen_classes
@@ -14,6 +17,8 @@ SPECIMEN_COLUMNS = (
     *("patient", "split", "procedure", "specimen", "composition", "class"),
     *("surface type", "section type", "age", "bmi", "stone size", "density"),
 )
+_OF_A_PROCEDURE = ("patient_id", "patient__code", "patient__split", "side", "scope", "site", "age", "bmi")
+_OF_A_SPECIMEN = ("procedure_id", "size_mm", "density_hu")
 _OLDEST_AGE = 90
 """Greater ages are rare enough to point to a person."""
 
@@ -21,8 +26,8 @@ _OLDEST_AGE = 90
 class Cases:
     def __init__(self, study: Study, *, source_names: bool) -> None:
         self._source_names = source_names
-        self._procedures = Procedure.objects.filter(patient__study=study).select_related("patient").in_bulk()
-        self._specimens = Specimen.objects.filter(procedure__patient__study=study).in_bulk()
+        self._procedures = _by_id(Procedure.objects.filter(patient__study=study), *_OF_A_PROCEDURE)
+        self._specimens = _by_id(Specimen.objects.filter(procedure__patient__study=study), *_OF_A_SPECIMEN)
         self._classes = specimen_classes(study)
         self._procedures_of = _grouped((row.patient_id, pk) for pk, row in self._procedures.items())
         self._specimens_of = _grouped((row.procedure_id, pk) for pk, row in self._specimens.items())
@@ -53,8 +58,8 @@ class Cases:
         """The cells for both tables."""
         procedure = self._procedures[procedure_id]
         cells: dict[str, object] = {
-            "patient": procedure.patient.code,
-            "split": procedure.patient.split,
+            "patient": procedure.patient__code,
+            "split": procedure.patient__split,
             "procedure": self._name(procedure, self._procedures_of[procedure.patient_id]),
             "side": procedure.side,
             "scope": procedure.scope,
@@ -62,7 +67,7 @@ class Cases:
             "age": procedure.age and min(procedure.age, _OLDEST_AGE),
             "bmi": procedure.bmi,
         }
-        if specimen := self._specimens.get(specimen_id):
+        if specimen := self._specimens.get(specimen_id or 0):
             cells["specimen"] = self._name(specimen, self._specimens_of[specimen.procedure_id])
             cells |= {"stone size": specimen.size_mm, "density": specimen.density_hu}
         if specimen and (result := self._classes.get(specimen.pk)):
@@ -74,11 +79,16 @@ class Cases:
         for pk in sorted(self._classes.keys() & self._specimens.keys()):
             yield self.describe(self._specimens[pk].procedure_id, pk)
 
-    def _name(self, row: Procedure | Specimen, siblings: list[int]) -> str:
+    def _name(self, row: Any, siblings: list[int]) -> str:
         """People name these after dates and accession numbers, so they are numbered instead."""
         if self._source_names:
             return row.name
         return str(siblings.index(row.pk) + 1) if len(siblings) > 1 else ""
+
+
+def _by_id(rows: QuerySet[Any], *fields: str) -> dict[int, Any]:
+    """As tuples, which take a fraction of the memory of model instances."""
+    return {row.pk: row for row in rows.values_list("pk", "name", *fields, named=True).iterator()}
 
 
 def _grouped(pairs: Iterable[tuple[int, int]]) -> dict[int, list[int]]:

@@ -1,6 +1,8 @@
 """Writes a study's ground truth into a folder, a few frames at a time."""
 
+import hashlib
 import shutil
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -52,11 +54,11 @@ class Contents:
         self._losses = Losses()
         self._counts = Counter[tuple[str, object]]()
         self._patients: dict[str, set[int]] = defaultdict(set)
-        self.pixel_hashes: dict[int, str] = {}
-        """Of the frames that were written, by id."""
+        self.frames, self.digest = array("q"), hashlib.sha256()
+        """The ids of the frames that were written, in order, and a digest of their pixel hashes."""
 
     def write(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        if not (ids := list(self._tracings.order_by("frame_id").values_list("pk", flat=True))):
+        if not (ids := array("q", self._tracings.order_by("frame_id").values_list("pk", flat=True).iterator())):
             raise Refusal("There is nothing to export: no tracing is approved on a recording with confirmed blanking.")
         writer, labels = WRITERS[self._format], list(self._labels.values())
         columns = (*_COLUMNS, "source_name") if self._source_names else _COLUMNS
@@ -89,7 +91,7 @@ class Contents:
         (folder / "datasheet.md").write_text(self._datasheet(summary), "utf-8")
         return summary
 
-    def _approved(self, ids: list[int]) -> Iterator[tuple[Frame, Revision, list[Shape]]]:
+    def _approved(self, ids: Sequence[int]) -> Iterator[tuple[Frame, Revision, list[Shape]]]:
         tracings = self._tracings.select_related("frame__recording", "head").defer("prefill", "frame__vector")
         for start in range(0, len(ids), _FRAMES_AT_ONCE):
             page = list(tracings.filter(pk__in=ids[start : start + _FRAMES_AT_ONCE]).order_by("frame_id"))
@@ -126,7 +128,8 @@ class Contents:
             cells |= zip(
                 _SPACING_COLUMNS, (*spacing, "detector" if frame.recording.magnified else "patient"), strict=True
             )
-        self.pixel_hashes[frame.pk] = frame.pixel_hash
+        self.frames.append(frame.pk)
+        self.digest.update(frame.pixel_hash.encode())
         self._patients[split].add(frame.patient_id)
         self._losses += Losses({_SPECIMENS: len(specimens) > 1})
         self._counts.update([("split", split), ("empty", not shapes), *(("unknown", label) for label in unknown)])
@@ -137,7 +140,7 @@ class Contents:
     def _summary(self) -> dict[str, Any]:
         return {
             "format": self._format,
-            "frames": len(self.pixel_hashes),
+            "frames": len(self.frames),
             "empty_frames": self._counts["empty", True],
             "shapes": sum(self._counts["label", label] for label in self._labels.values()),
             "patients": sum(map(len, self._patients.values())),

@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -79,12 +79,10 @@ def run_export(run: Run) -> None:
     try:
         with run.finishing() as result:
             result.update(summary)
-            hashes = contents.pixel_hashes
-            if not _is_current(run.job.study_id, hashes, _digest(hashes)):
+            frames, digest = list(contents.frames), contents.digest.hexdigest()[:32]
+            if not _is_current(run.job.study_id, frames, digest):
                 raise Refusal(_OUTDATED)
-            Export.objects.filter(job=run.job).update(
-                archive=name, size=size, frames=list(hashes), digest=_digest(hashes)
-            )
+            Export.objects.filter(job=run.job).update(archive=name, size=size, frames=frames, digest=digest)
     except BaseException:
         # Ctrl-C or a lost connection may come after the commit.
         if not Export.objects.filter(archive=name).exists():
@@ -131,13 +129,11 @@ def _pack(folder: Path, target: IO[bytes], progress: Progress) -> None:
 
 
 def _is_current(study_id: int, frames: Iterable[int], digest: str) -> bool:
-    wanted = set(frames)
+    wanted, found = set(frames), hashlib.sha256()
     approved = Frame.objects.released().filter(study=study_id, status="approved").values_list("pk", "pixel_hash")
-    return _digest({pk: pixels for pk, pixels in approved.iterator() if pk in wanted}) == digest
-
-
-def _digest(pixel_hashes: Mapping[int, str]) -> str:
-    return hashlib.sha256("".join(pixel_hashes[pk] for pk in sorted(pixel_hashes)).encode()).hexdigest()[:32]
+    for pk, pixels in approved.order_by("pk").iterator():
+        found.update(pixels.encode() if pk in wanted else b"")
+    return found.hexdigest()[:32] == digest
 
 
 def _action(verb: str, source_names: bool) -> str:

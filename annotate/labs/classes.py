@@ -38,8 +38,10 @@ def classify(rule: ClassRule, composition: Composition) -> Verdict:
 def specimen_classes(study: Study) -> dict[int, Classified]:
     """By specimen id, for those that have a result. One query."""
     rule, classes = class_rule(study), {}
-    for result in current_results(study).only("specimen_id", "parts", "types"):
-        composition = result.composition
+    alike: dict[Composition, Composition] = {}
+    for result in current_results(study).only("specimen_id", "parts", "types").iterator():
+        read = result.composition
+        composition = alike.setdefault(read, read)
         classes[result.specimen_id] = Classified(result.pk, *classify(rule, composition), composition)
     return classes
 

@@ -62,7 +62,7 @@ class ClicksSerializer(serializers.Serializer[Any]):
         allow_null=True, default=None, help_text="The shape's label. Without it, SAM's stock decoder answers."
     )
     region = BoxField(allow_null=True, default=None, help_text="The part of the frame that is on screen.")
-    most = serializers.IntegerField(min_value=1, max_value=3, default=3, help_text="How many alternatives to give.")
+    most = serializers.IntegerField(min_value=1, max_value=3, default=1, help_text="How many alternatives to give.")
 
 
 _CLICKS = ClicksSerializer()

@@ -37,13 +37,20 @@ def _own(request: Request, pk: int) -> Tracing:
     return fetch(request, Tracing.objects.all(), Role.TRACER, pk=pk, tracer=request.user)
 
 
+def _task(tracing: Tracing | None) -> Response:
+    if tracing is None:
+        return Response(status=204)
+    frames = Frame.objects.select_related("patient", "recording__procedure", "representative__papilla")
+    tracing.frame = frames.defer("vector").get(pk=tracing.frame_id)
+    return Response(TaskSerializer(tracing).data)
+
+
 @extend_schema(request=NextSerializer, responses={200: TaskSerializer, 204: None})
 @api_view(["POST"])
 def next_frame(request: Request, slug: str) -> Response:
     """Lease the next frame to trace. 204 means that none is left."""
     study = study_for(request, slug, Role.TRACER)
-    tracing = queue.take_next(study=study, tracer=visitor(request), **validated(NextSerializer, request))
-    return Response(TaskSerializer(tracing).data) if tracing else Response(status=204)
+    return _task(queue.take_next(study=study, tracer=visitor(request), **validated(NextSerializer, request)))
 
 
 @extend_schema(request=None, responses=TaskSerializer)
@@ -51,7 +58,7 @@ def next_frame(request: Request, slug: str) -> Response:
 def open_frame(request: Request, pk: int) -> Response:
     """Lease a frame of your own choice, or come back to your tracing of it."""
     frame = fetch(request, Frame.objects.released(), Role.TRACER, pk=pk)
-    return Response(TaskSerializer(queue.open_frame(frame=frame, tracer=visitor(request))).data)
+    return _task(queue.open_frame(frame=frame, tracer=visitor(request)))
 
 
 @extend_schema(request=SaveSerializer, responses={201: SavedSerializer, 409: ConflictSerializer})
@@ -122,15 +129,14 @@ def take_back(request: Request, pk: int) -> Response:
 @api_view(["GET"])
 def task(request: Request, pk: int) -> Response:
     """Your tracing with its frame, as the editor shows it."""
-    return Response(TaskSerializer(_own(request, pk)).data)
+    return _task(_own(request, pk))
 
 
 @extend_schema(request=None, responses={200: TaskSerializer, 204: None})
 @api_view(["POST"])
 def next_practice(request: Request, slug: str) -> Response:
     """Start practice on an approved frame. 204 means that none is left."""
-    tracing = practice.take_next(study=study_for(request, slug, Role.TRACER), tracer=visitor(request))
-    return Response(TaskSerializer(tracing).data) if tracing else Response(status=204)
+    return _task(practice.take_next(study=study_for(request, slug, Role.TRACER), tracer=visitor(request)))
 
 
 @extend_schema(responses=ScoreSerializer)

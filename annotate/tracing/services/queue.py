@@ -30,21 +30,25 @@ def take_next(*, study: Study, tracer: User, besides: Collection[int] = ()) -> T
 
     `besides` names frames that the tracer has open, so that the editor can fetch the next one ahead.
     """
-    frames = Frame.objects.released().filter(study=study).exclude(pk__in=besides)
     own = Tracing.objects.filter(study=study, tracer=tracer, practice=False)
-    returned = returned_to(study, tracer).exclude(frame__in=besides).order_by("pk").first()
-    if returned and renew(tracing=returned, tracer=tracer):
-        return returned
+    # Usually there is none of either, and the plain question takes a fraction of the time of the exact ones.
+    unfinished = own.filter(state__in=[Tracing.State.RETURNED, Tracing.State.DRAFT])
+    states = {state for frame, state in unfinished.values_list("frame", "state") if frame not in besides}
+    if Tracing.State.RETURNED in states:
+        returned = returned_to(study, tracer).exclude(frame__in=besides).order_by("pk").first()
+        if returned and renew(tracing=returned, tracer=tracer):
+            return returned
 
-    waiting = waiting_for(study, tracer).exclude(frame__in=besides).select_related("frame")
+    waiting = waiting_for(study, tracer).exclude(frame__in=besides).select_related("frame").defer("frame__vector")
     waiting = waiting.select_for_update(skip_locked=True, no_key=True, of=["self", "frame"])
-    if assignment := waiting.filter(holder=tracer).first() or waiting.first():
+    if assignment := (Tracing.State.DRAFT in states and waiting.filter(holder=tracer).first()) or waiting.first():
         return _hold(assignment, tracer)
     if any(queued for _, queued in ran_dry.send(Study, study=study)) and (assignment := waiting.first()):
         return _hold(assignment, tracer)
 
     skipped = Exists(own.filter(frame=OuterRef("pk")).exclude(state=Tracing.State.DRAFT))
-    undrawn = frames.filter(~skipped, status=Frame.Status.NEW).order_by("lot")
+    new = Frame.objects.released().filter(~skipped, study=study, status=Frame.Status.NEW)
+    undrawn = new.exclude(pk__in=besides).only("pk").order_by("lot")
     if frame := undrawn.select_for_update(skip_locked=True, no_key=True, of=["self"]).first():
         (assignment,) = assign(study, [Assignment(frame=frame, at_random=True, reason="Drawn at random")])
         return _hold(assignment, tracer)
@@ -65,7 +69,7 @@ def waiting_for(study: Study, tracer: User) -> QuerySet[Assignment]:
     """The part of the queue that this tracer could be handed now."""
     own = Tracing.objects.filter(frame=OuterRef("frame"), tracer=tracer, practice=False)
     closed = Exists(own.exclude(state=Tracing.State.DRAFT))
-    return _free_for(tracer).filter(~closed, study=study, frame__in=Frame.objects.released().filter(study=study))
+    return _free_for(tracer).filter(~closed, study=study, frame__recording__confirmed_at__isnull=False)
 
 
 def skipped_by_all(study: Study) -> QuerySet[Frame]:
@@ -174,10 +178,9 @@ def _hold(assignment: Assignment, tracer: User) -> Tracing:
     was_held = assignment.holder_id == tracer.pk
     assignment.holder, assignment.held_until = tracer, timezone.now() + LEASE
     assignment.save(update_fields=["holder", "held_until"])
-    tracing, is_new = Tracing.objects.get_or_create(
-        frame_id=assignment.frame_id, tracer=tracer, practice=False, defaults={"study_id": assignment.study_id}
-    )
-    tracing.state = Tracing.State.DRAFT
+    whose = {"study_id": assignment.study_id, "frame_id": assignment.frame_id, "tracer": tracer, "practice": False}
+    tracing = Tracing.objects.filter(**whose).first() or Tracing(**whose)
+    is_new, tracing.state = tracing.pk is None, Tracing.State.DRAFT
     if tracing.head_id is None:
         # A pre-fill or a tuned preview that was once shown still anchors the tracer.
         tracing.prefill = assignment.prefill or tracing.prefill

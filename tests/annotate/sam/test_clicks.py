@@ -39,7 +39,8 @@ def test_a_frame_is_embedded_on_demand_and_then_clicked(study, post, run_jobs, d
     with django_assert_num_queries(3):
         response = post(frame, points=[point])
     assert iou(best(response, frame), scene.mask()) > 0.9
-    assert len(post(frame, points=[point], most=1).json()["masks"]) == 1
+    first, *others = post(frame, points=[point], most=3).json()["masks"]
+    assert others and response.json()["masks"] == [first]
 
 
 def test_a_frame_embedded_ahead_needs_no_worker(study, post, run_jobs):
