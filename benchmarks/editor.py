@@ -70,7 +70,7 @@ _SCRIBBLE = """async ([left, top, right, bottom]) => {
   }
   return times.slice(1).map((time, index) => time - times[index]);
 }"""
-_SCRIPT_BYTES = """performance.getEntriesByType("resource")
+SCRIPT_BYTES = """performance.getEntriesByType("resource")
   .filter(({ name }) => name.endsWith(".js")).reduce((sum, { encodedBodySize }) => sum + encodedBodySize, 0)"""
 
 
@@ -88,7 +88,7 @@ def run(data: Path | None, full: bool) -> Report:
         while Job.objects.unfinished().exists():
             time.sleep(0.2)
         editor = Editor(server.page(browser, tracer, viewport={"width": WIDTH, "height": HEIGHT})).open(study.slug)
-        kilobytes = editor.page.evaluate(_SCRIPT_BYTES) / 1000
+        kilobytes = editor.page.evaluate(SCRIPT_BYTES) / 1000
         times = stage("clicks", lambda: _time_clicks(editor, stock, truths, trained, count))
         gaps = stage("brush", lambda: _time_brush(editor.open(study.slug, f"?frame={crowded.pk}")))
 
@@ -171,13 +171,13 @@ def _time_clicks(editor: Editor, stock: StockDecoder, truths: Truths, trained: S
     for _ in tqdm(range(count), desc="Beside the stock decoder"):
         times["stock decoder"] += [stock.click_ms() for _ in range(3)]
         times["click"] += _trace(editor, truths)
-        times["submit"].append(_submit(editor))
+        times["submit"].append(submit_ms(editor))
     for _ in tqdm(range(count), desc="While a retrain runs"):
         job = _training(trained)
         clicks = _trace(editor, truths)
         if Job.objects.unfinished().filter(pk=job.pk).exists():
             times["click, retraining"] += clicks
-        _submit(editor)
+        submit_ms(editor)
     while unfinished := Job.objects.unfinished().filter(study=trained):
         for job in unfinished:
             cancel(job)
@@ -213,7 +213,7 @@ def _trace(editor: Editor, truths: Truths) -> list[float]:
     return times
 
 
-def _submit(editor: Editor) -> float:
+def submit_ms(editor: Editor) -> float:
     editor.page.evaluate(_STOPWATCH, "keydown")
     editor.page.wait_for_timeout(AIMING_MS[0])
     editor.page.keyboard.press("Enter")
