@@ -12,7 +12,7 @@ from mlcore.media.choosing import Score, Scorer, spread
 REACH_MS = 1500
 MOST_PROPOSALS = 4
 _LOOKS = 24
-_LEAST_LIKENESS = 0.75
+_USUAL_CHANGES_IN_A_JUMP, _JUMP_RANGE = 4, (0.08, 0.3)
 _LEAST_SHARE_OF_THE_SHARPEST = 0.6
 
 
@@ -38,9 +38,9 @@ def propose(media: Media, blanking: Blanking, marked_ms: int, neighbours: Collec
 
 def _same_view(scores: list[tuple[int, Score]], marked_ms: int) -> list[tuple[int, Score]]:
     """The run of looks round the mark in which the view never jumps. Past a jump, another papilla may be in view."""
-    jumps = [
-        (after.likeness @ before.likeness[4]).max() < _LEAST_LIKENESS for (_, before), (_, after) in pairwise(scores)
-    ]
-    runs = np.cumsum([0, *jumps])
+    changes = np.array([1 - (new.likeness @ old.likeness[4]).max() for (_, old), (_, new) in pairwise(scores)])
+    # Two papillae look much alike, so in a calm video a small change is already a jump.
+    jump = np.clip(_USUAL_CHANGES_IN_A_JUMP * np.median(changes), *_JUMP_RANGE) if len(changes) else 0
+    runs = np.cumsum([0, *(changes > jump)])
     marked = runs[sum(time <= marked_ms for time, _ in scores) - 1]
     return [look for look, run in zip(scores, runs, strict=True) if run == marked]

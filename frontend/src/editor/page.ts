@@ -76,7 +76,9 @@ export class Page implements Surroundings {
   }
 
   show({ task, picture, isClickable }: Loaded, shapes: readonly ShapeJson[]): Workbench {
-    const label = task.labels.find(({ id }) => id === this.bench?.drawing.label.id);
+    // A papilla's blank frame starts with the label that its plaques will lie on.
+    const host = task.frame.papilla && !shapes.length ? task.labels.find(({ within }) => within)?.within : undefined;
+    const label = task.labels.find(({ id }) => id === (host ?? this.bench?.drawing.label.id));
     this.bench?.stopPreparing();
     this.task = task;
     const drawing = new Drawing(task.frame, task.labels, this.shapesOf(shapes), () => this.listener.edited());
