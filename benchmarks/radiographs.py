@@ -88,7 +88,8 @@ def measure(
 
 
 def scored(reader: finding.Reader, frames: Sequence[TracedFrame]) -> finding.FindingReport:
-    if not (report := finding.report([finding.mark(frame, reader) for frame in frames])) or not report["patches"]:
+    report = finding.report([finding.mark(each, reader) for each in frames], is_baseline=reader is spots.bright_spots)
+    if not (report and report["patches"]):
         raise Refusal("The set has too few test patients with a stone, or no patch without one.")
     return report
 

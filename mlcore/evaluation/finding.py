@@ -6,6 +6,7 @@ from typing import NamedTuple, TypedDict
 import cv2
 import numpy as np
 
+from mlcore import masks
 from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, estimate
 from mlcore.evaluation.resampling import Numbers, interval, resampled, roc_area
 from mlcore.examples import Shot, TracedFrame
@@ -75,8 +76,8 @@ def mark(frame: TracedFrame, reader: Reader) -> Marked:
     return Marked(frame.patient, stones, alarms, chances[: len(positives)], chances[len(positives) :])
 
 
-def report(films: Sequence[Marked]) -> FindingReport | None:
-    """None with too few patients who have a stone."""
+def report(films: Sequence[Marked], *, is_baseline: bool = False) -> FindingReport | None:
+    """None with too few patients who have a stone. A baseline has no threshold, so its patches get the best one."""
     patients = np.array([film.patient for film in films])
     stones, owners = _pooled([film.stones for film in films])
     if len(set(patients[owners])) < FEWEST_PATIENTS:
@@ -92,7 +93,7 @@ def report(films: Sequence[Marked]) -> FindingReport | None:
         mean_sensitivity=interval(np.mean([shares[rate] for rate in RATES], 0), patients[owners]),
         prefilled=estimate((stones >= spots.LIKELY).tolist(), patients[owners].tolist()),
         false_prefills=estimate(false_prefills, patients.tolist()),
-        patches=_patches(films, weights),
+        patches=_patches(films, weights, is_baseline),
     )
 
 
@@ -130,12 +131,14 @@ def _sensitivities(films: Sequence[Marked], weights: Numbers, rates: Sequence[fl
         return [(drawn * (stones > bar[:, None])).sum(1) / drawn.sum(1) for bar in _bars(films, weights, rates)]
 
 
-def _patches(films: Sequence[Marked], weights: Numbers) -> PatchReport | None:
+def _patches(films: Sequence[Marked], weights: Numbers, is_baseline: bool) -> PatchReport | None:
     chances, owners = _pooled([film.positives + film.negatives for film in films])
     truths = np.concatenate([[1] * len(film.positives) + [0] * len(film.negatives) for film in films]) > 0
     if truths.all():
         return None
-    patients, drawn, called = np.array([film.patient for film in films])[owners], weights[:, owners], chances >= 0.5
+    patients, drawn = np.array([film.patient for film in films])[owners], weights[:, owners]
+    calls = [chances >= bar for bar in (np.unique(chances[truths]) if is_baseline else [0.5])]
+    called = max(calls, key=lambda each: masks.dice(truths.sum(), each.sum(), (truths & each).sum()))
     true, said, both, neither = (drawn @ each for each in (truths, called, truths & called, ~truths & ~called))
     with np.errstate(invalid="ignore"):
         return PatchReport(

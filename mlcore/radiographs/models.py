@@ -24,6 +24,7 @@ from mlcore.settings import Setting, chosen
 _SEGMENTERS = {"fast": "mlcore.segmentation.fast", "mask-rcnn": "mlcore.radiographs.mask_rcnn"}
 _SMALLEST_SIDE = 128
 _MAP_SIDE = 512
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class FilmModel(ABC):
@@ -59,7 +60,8 @@ class FilmModel(ABC):
                 settings={"steps": values["bone_steps"]},
                 monitor=_Part(monitor, checkpoints, "bones"),
             )
-            values |= {"bone_segmenter": bones.settings, "bone_labels": bones.settings["labels"]}
+            values |= {f"bone_{name}": bones.settings[name] for name in ("labels", "steps")}
+            values["bone_segmenter"] = bones.settings
         model, before = cls(values, bones), bool(bones)
         model.learn(
             [each for each in examples if any(each.roles.get(label) == STONE for label in each.masks)],
@@ -129,7 +131,11 @@ class FilmModel(ABC):
             candidates.append(Candidate(box=box, confidence=round(spot.chance, 3)))
             sureness[spot.label] *= max(spot.chance, 1 - spot.chance)
             if spot.chance >= spots.LIKELY:
-                scores[spot.label][rows, columns][inside] = 1
+                # The heat round the rim, and not its cells, places the outline, so that a tiny stone stays round.
+                near = np.zeros((side, side), np.uint8)
+                near[rows, columns] = inside
+                above = reading.heat - spots.RIM * spot.chance
+                np.maximum(scores[spot.label], above, out=scores[spot.label], where=cv2.dilate(near, _NEIGHBOURS) > 0)
         size = shot.height, shot.width
         found = {label: masks.encode(placement.enlarge(layer, *size) > 0) for label, layer in scores.items()}
         return Outline(found, {label: 1 - sure for label, sure in sureness.items()}, candidates)

@@ -36,7 +36,8 @@ def assess(
         marked[split] = _marked(model.read, films, report, f"Searching the radiographs of {split} patients")
         scores[split.value] = {}
         if found := finding.report(marked[split]):
-            baseline = finding.report(_marked(spots.bright_spots, films, report, "Scoring the baseline"))
+            bright = _marked(spots.bright_spots, films, report, "Scoring the baseline")
+            baseline = finding.report(bright, is_baseline=True)
             scores[split.value] = {"model": found, "baseline": baseline, "bones": _bones(model, labels, films, report)}
 
     contest = None

@@ -49,6 +49,11 @@ def test_patch_scores_agree_with_scikit_learn():
     assert metrics.auc(*zip(*scores["roc"], strict=True)) == pytest.approx(expected["auc"], abs=0.002)
 
 
+def test_a_baseline_is_not_marked_down_for_its_scale():
+    faint = [Marked(patient, [0.1], [], [0.02], [0.01]) for patient in range(3)]
+    assert [finding.report(faint, is_baseline=each)["patches"]["f1"]["value"] for each in (False, True)] == [0, 1]
+
+
 def test_too_few_patients_with_a_stone_give_no_score():
     assert finding.report(FILMS[1:]) is finding.report([]) is finding.mean_sensitivity(FILMS[3:]) is None
 

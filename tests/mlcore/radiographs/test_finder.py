@@ -42,7 +42,7 @@ def test_likely_candidates_are_the_mask_and_the_map_is_hot_on_them(model, kubs, 
     mask, covered = masks.decode(survey.outline.masks[STONE], 320, 256), np.zeros((320, 256), bool)
     for each in survey.outline.candidates:
         left, top, right, bottom = each["box"]
-        covered[top:bottom, left:right] |= each["confidence"] >= spots.LIKELY
+        covered[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1] |= each["confidence"] >= spots.LIKELY
     assert (mask & kubs[15].mask()).any()
     assert not (mask & ~covered).any()
     assert survey.map[mask[::2, ::2]].mean() > 0.4 > 10 * survey.map.mean()
