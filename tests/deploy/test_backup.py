@@ -13,7 +13,7 @@ def test_a_restored_installation_exports_and_predicts_the_same(installation, tmp
     first, second, backup = installation(), installation(), tmp_path / "backup.zip"
     data = write_dataset(tmp_path / "data", patients=3, frames=1)
     first.run("import", data, "--study", "s", "--label", "stone", "--approve")
-    first.run("train", "--study", "s", "--recipe", "fast")
+    first.run("train", "--study", "s", "--recipe", "fast", "--set", "steps=20")
     assert first.run("backup", backup)["missing"] == []
     assert backup.stat().st_mode & 0o077 == 0
     assert "exists" in first.attempt("backup", backup).stderr

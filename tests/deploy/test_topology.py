@@ -110,11 +110,15 @@ def test_the_loop_runs_on_workers_that_share_no_folder(services, installation, s
     saved = call("POST", f"/api/tracings/{task['id']}/revisions/", json={"base": None, "shapes": shapes}).json()
     call("POST", f"/api/tracings/{task['id']}/submit/", json={"revision": saved["id"]})
     call("POST", f"/api/revisions/{saved['id']}/approve/")
-    finish(call("POST", "/api/studies/s/retrain/").json())
+    finish(call("POST", "/api/studies/s/retrain/", json={"recipe": "fast", "settings": {"steps": 20}}).json())
     assert [model["live"] for model in call("GET", "/api/studies/s/models/").json()["results"]] == [True]
     playback = until(lambda: call("GET", f"/api/recordings/{frame['recording']}/").json()["playback"])
     assert call("GET", playback, headers={"Range": "bytes=4-7"}).content == b"ftyp"
 
     assert web.run("backup", tmp_path / "backup.zip")["missing"] == []
+    [patient] = call("GET", "/api/studies/s/patients/").json()["results"]
+    finish(call("POST", f"/api/patients/{patient['id']}/withdrawal/", json={"confirmation": "p1"}).json())
+    bucket = tmp_path / "s3/stones"
+    assert {path.relative_to(bucket).parts[0] for path in bucket.rglob("*") if path.is_file()} == {"decoders", "models"}
     assert all(check["ok"] for check in workers[0].run("doctor")["checks"])
     assert [path for each in (web, *workers) for path in (each.home / "files").rglob("*")] == []
