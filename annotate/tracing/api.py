@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db import transaction
+from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import api_view
@@ -20,6 +21,7 @@ from annotate.tracing.serializers import (
 )
 from annotate.tracing.services import finishing, practice, queue, revisions
 from annotate.web.api import validated
+from annotate.web.errors import Gone
 from mlcore.errors import Refusal
 
 
@@ -34,7 +36,12 @@ class SubmitSerializer(serializers.Serializer[Any]):
 
 
 def _own(request: Request, pk: int) -> Tracing:
-    return fetch(request, Tracing.objects.all(), Role.TRACER, pk=pk, tracer=request.user)
+    try:
+        return fetch(request, Tracing.objects.all(), Role.TRACER, pk=pk, tracer=request.user)
+    except Http404:
+        if Tracing.objects.filter(pk=pk).exists():
+            raise
+        raise Gone from None
 
 
 def _task(tracing: Tracing | None) -> Response:

@@ -3,11 +3,18 @@ from typing import Any
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import IntegrityError
 from psycopg.errors import ForeignKeyViolation
-from rest_framework.exceptions import NotFound, ParseError
+from rest_framework.exceptions import APIException, NotFound, ParseError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from mlcore.errors import Refusal
+
+
+class Gone(APIException):
+    """Unlike 404, which may pass, this tells the editor to forget the edits that it could not send."""
+
+    status_code = 410
+    default_detail = "This frame is no longer in the study. Reload the page to go on."
 
 
 def has_vanished(exception: Exception) -> bool:

@@ -67,7 +67,8 @@ def test_a_tracer_of_the_patient_is_turned_away_and_another_loses_nothing(study)
     finally:
         done.set()
     theirs, others = (tracer.result() for tracer in tracers)
-    assert theirs == sorted(theirs) and set(theirs) == {201, 404}
+    # The save that was under way gets 404, and later ones 410.
+    assert theirs == sorted(theirs) and set(theirs) - {404} == {201, 410}
     assert others == [201] * Revision.objects.filter(tracing__study=study).count()
 
 

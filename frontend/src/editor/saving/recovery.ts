@@ -17,7 +17,8 @@ export async function* recover(outbox: Outbox, say: (message: string) => void): 
       for (const save of entry.saves) conflict = await send(entry.url, save);
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
-      say(`Edits from an earlier visit could not be saved, and stay in this browser. ${error.message}`);
+      if (error.status === 410) forget();
+      else say(`Edits from an earlier visit could not be saved, and stay in this browser. ${error.message}`);
       continue;
     }
     if (conflict) yield { tracing: entry.tracing, conflict, forget };
