@@ -13,7 +13,6 @@ import torch
 from timm.optim import Lookahead
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.transforms import v2
 
 from mlcore import devices, weights
 from mlcore.errors import Refusal
@@ -27,7 +26,6 @@ from mlcore.segmentation.training import SECONDS_BETWEEN_CHECKPOINTS
 WINDOW = 160
 """The side that is kept round a patch, so that a turn brings in real pixels."""
 FLAT_EPOCHS = 5
-_AUGMENT = v2.RandomAffine(30, (0.06, 0.06), (0.8, 1.2), 10, v2.InterpolationMode.BILINEAR)
 
 
 class Windows(NamedTuple):
@@ -85,16 +83,24 @@ class Classifier:
         return ranger.param_groups[0]["lr"]
 
     def _loss(self, windows: Tensor, is_stone: Tensor) -> Tensor:
-        if self.settings["augment"]:
-            windows = torch.cat([_AUGMENT(each[None]) for each in windows])
-        return functional.binary_cross_entropy_with_logits(self._forward(windows), is_stone.to(self.device))
+        logits = self._forward(windows, is_augmented=self.settings["augment"])
+        return functional.binary_cross_entropy_with_logits(logits, is_stone.to(self.device))
 
-    def _forward(self, windows: Tensor) -> Tensor:
-        middles = v2.functional.center_crop(windows.to(self.device), [patches.SIDE])[:, None].float()
-        resized = functional.interpolate(middles, self.settings["input"], mode="bilinear", antialias=True)
+    def _forward(self, windows: Tensor, is_augmented: bool = False) -> Tensor:
+        count, side = len(windows), self.settings["input"]
+        moves = _moves(count) if is_augmented else torch.eye(2, 3).expand(count, 2, 3)
+        grid = functional.affine_grid(moves.to(self.device) * patches.SIDE / WINDOW, [count, 1, side, side], False)
+        resized = functional.grid_sample(windows.to(self.device)[:, None].float(), grid, align_corners=False)
         with devices.mixed_precision(self.device):
             return self.network(standardised(resized.permute(0, 2, 3, 1)))[:, 0].float()
 
     def _fingerprint(self, training: Windows, seed: int) -> bytes:
         about = json.dumps([self.settings, seed], sort_keys=True).encode()
         return hashlib.sha256(about + hashlib.sha256(training.pixels.numpy().data).digest()).digest()
+
+
+def _moves(count: int) -> Tensor:
+    """Affine maps (count, 2, 3) that turn by up to 30 degrees, scale and shear by a fifth, and shift by a tenth."""
+    turn, zoom, shear, x, y = torch.rand(5, count) * 2 - 1
+    cos, sin = (part * (1 + zoom / 5) for part in ((turn * math.pi / 6).cos(), (turn * math.pi / 6).sin()))
+    return torch.stack([cos, cos * shear / 5 - sin, x / 5, sin, sin * shear / 5 + cos, y / 5], 1).view(-1, 2, 3)
