@@ -76,7 +76,7 @@ SCRIPT_BYTES = """performance.getEntriesByType("resource")
 
 def run(data: Path | None, full: bool) -> Report:
     count = 40 if full else 12
-    study, tracer = samples.study_with_tracer()
+    study, tracer = samples.study_with_tracer(data)
     with tempfile.TemporaryDirectory() as scratch:
         truths = _import(study, _cases(data, 2 * count + 1), Path(scratch))
         trained = _study_to_retrain(Path(scratch))

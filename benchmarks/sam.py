@@ -64,7 +64,7 @@ class Client:
 
 def run(data: Path | None, full: bool) -> Report:
     count = 40 if full else 8
-    study, tracer = samples.study_with_tracer()
+    study, tracer = samples.study_with_tracer(data)
     with tempfile.TemporaryDirectory() as scratch:
         folder = data or synthetic.write_dataset(Path(scratch, "set"), 4 * count, 1, width=1920, height=1080)
         firsts = [files[0] for files in samples.held_back(folder)]

@@ -9,6 +9,7 @@ from PIL import Image
 from annotate.accounts.models import User
 from annotate.cases.models import Batch, Frame
 from annotate.cases.services import confirm_blanking, get_patient, get_procedure, take_in
+from annotate.imports.modality import modality_of
 from annotate.studies.models import Membership, Role, Study
 from annotate.studies.services import create_study
 from mlcore.errors import Refusal
@@ -30,8 +31,9 @@ def true_mask(picture: Path) -> Mask:
     return np.asarray(Image.open(picture.parents[1] / "masks" / f"{picture.stem}.png").convert("L")) > 0
 
 
-def study_with_tracer() -> tuple[Study, User]:
-    study, tracer = create_study(name="Benchmark"), User.objects.create(username="tracer")
+def study_with_tracer(data: Path | None = None) -> tuple[Study, User]:
+    modality = modality_of(sorted(data.glob("images/*")) if data else [])
+    study, tracer = create_study(name="Benchmark", modality=modality), User.objects.create(username="tracer")
     Membership.objects.create(study=study, user=tracer, role=Role.TRACER)
     return study, tracer
 

@@ -113,7 +113,7 @@ def _frame_file(request: Request, pk: int, field: str, content_type: str) -> Htt
         return HttpResponse(file.read(), content_type, headers=_KEPT_A_WHILE)
 
 
-def _visible_frame(request: Request, pk: int, *fields: str, **conditions: object) -> Any:
+def _visible_frame(request: Request, pk: int, *fields: str, **conditions: Any) -> Any:
     frames = Frame.objects.only(*fields).annotate(confirmed_at=F("recording__confirmed_at"))
     frame: Any = fetch(request, frames, Role.TRACER, pk=pk, **conditions)
     if frame.role < Role.ADMIN and not frame.confirmed_at:

@@ -61,7 +61,7 @@ class Contents:
         if not (ids := array("q", self._tracings.order_by("frame_id").values_list("pk", flat=True).iterator())):
             raise Refusal("There is nothing to export: no tracing is approved on a recording with confirmed blanking.")
         writer, labels = WRITERS[self._format], list(self._labels.values())
-        columns = (*_COLUMNS, "source_name") if self._source_names else _COLUMNS
+        columns: tuple[str, ...] = (*_COLUMNS, "source_name") if self._source_names else _COLUMNS
         columns += _SPACING_COLUMNS if self._study.is_radiograph else self._papillae.columns
         if writer.WITH_PICTURES:
             (folder / "images").mkdir()

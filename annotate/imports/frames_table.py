@@ -125,8 +125,8 @@ def _spacing(across: str, down: str, row: int) -> Spacing | None:
             return x, y
     least, most = limits.SPACING_MM
     raise Refusal(
-        f"Row {row} has the pixel spacing '{across}' by '{down or across}'. Write millimetres from {least} to {most}, "
-        "such as 0.143."
+        f"Row {row} has the pixel spacing '{across}' by '{down or across}'. Give both, in millimetres from {least} to "
+        f"{most}, such as 0.143."
     )
 
 

@@ -51,7 +51,8 @@ def import_path(
     labels.check_name(label.strip())
     with scratch_folder() as scratch:
         plan = make_plan(source, scratch, naming)
-        study = find_study(study_name, create=lambda: modality or modality_of(plan.entries))
+        paths = [entry.path for entry in plan.entries]
+        study = find_study(study_name, create=lambda: modality or modality_of(paths))
         if modality and modality != study.modality:
             raise Refusal(f"The modality of {study.slug} is {study.modality}. For {modality}, name another study.")
         owner = _open(wanted, study, plan)

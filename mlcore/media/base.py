@@ -14,7 +14,7 @@ from mlcore.media.film import Film, Spacing, coloured
 Times = NDArray[np.int64]
 """Presentation times in whole milliseconds from the first frame shown, strictly rising."""
 
-Depth = TypeVar("Depth", bound=np.generic)
+Depth = TypeVar("Depth", bound=np.integer)
 
 SLICE_MS = 1000
 

@@ -104,4 +104,4 @@ def coloured(shades: NDArray) -> Picture:
 
 def grey_of(picture: Picture) -> Grey:
     """For a grey picture that has 8 bits only."""
-    return picture[..., 1] / np.float32(255)
+    return picture[..., 1].astype(np.float32) / np.float32(255)

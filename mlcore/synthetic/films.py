@@ -86,7 +86,8 @@ def write_dicom(path: Path, made: Kub, *, inverted: bool = False, **tags: Any) -
     header.SOPClassUID, header.SOPInstanceUID = uid.DigitalXRayImageStorageForPresentation, "2.25.1"
     header.Modality, header.BodyPartExamined, header.PixelSpacing = "DX", "ABDOMEN", list(made.spacing[::-1])
     header.WindowCenter, header.WindowWidth = (black + white + 1) / 2, white - black + 1
-    header.update(tags)
+    for name, value in tags.items():
+        setattr(header, name, value)
     header.save_as(path, enforce_file_format=True)
     return path
 
