@@ -9,6 +9,7 @@ FEWEST_PATIENTS = 3
 """With fewer, an interval says nothing, so no score is given."""
 
 _RESAMPLES = 2000
+_MOST_DRAWN_SINGLY = 200
 _Z = 1.96
 
 
@@ -34,15 +35,25 @@ def estimate(values: Sequence[float], patients: Sequence[int], groups: Sequence[
     sums, counts = np.zeros((2, len(everyone), kinds.max() + 1))
     np.add.at(sums, (owners, kinds), values)
     np.add.at(counts, (owners, kinds), 1)
-    drawn = np.random.default_rng(0).integers(len(everyone), size=(_RESAMPLES, len(everyone)))
-    times = np.zeros(drawn.shape)
-    np.add.at(times, (np.arange(_RESAMPLES)[:, None], drawn), 1)
+    drawn_sums, drawn_counts = np.hsplit(_resampled_totals(np.hstack([sums, counts])), 2)
     with np.errstate(invalid="ignore"):
         # A draw may miss a rare group altogether.
-        low, high = np.quantile(np.nanmean((times @ sums) / (times @ counts), axis=1), [0.025, 0.975])
+        low, high = np.quantile(np.nanmean(drawn_sums / drawn_counts, axis=1), [0.025, 0.975])
     value = float(np.mean(sums.sum(0) / counts.sum(0)))
     found = Estimate(value=value, low=float(low), high=float(high), count=len(values), patients=len(everyone))
     return never_certain(found) if np.asarray(values).dtype == bool else found
+
+
+def _resampled_totals(rows: np.ndarray) -> np.ndarray:
+    """The sum of the rows, for each draw of as many with replacement."""
+    random = np.random.default_rng(0)
+    if len(rows) <= _MOST_DRAWN_SINGLY:
+        times = np.zeros((_RESAMPLES, len(rows)))
+        np.add.at(times, (np.arange(_RESAMPLES)[:, None], random.integers(len(rows), size=times.shape)), 1)
+        return times @ rows
+    # Thousands of patients who are each right or wrong make only a few different rows.
+    distinct, repeats = np.unique(rows, axis=0, return_counts=True)
+    return random.multinomial(len(rows), repeats / len(rows), _RESAMPLES) @ distinct
 
 
 def never_certain(share: Estimate) -> Estimate:

@@ -67,3 +67,8 @@ def test_one_false_alarm_of_a_label_that_nobody_traced_costs_one_frame():
 def test_the_baseline_is_the_usual_place_in_the_field():
     baseline = outlines.AverageMask([frame({1: band(0, 32)}), frame({1: band(0, 32)}), frame({1: band(16, 48)})])
     assert baseline.predict(frame({}, crop=(32, 0, 64, 10)).shot) == {1: band(32, 48)}
+
+
+def test_a_share_among_thousands_of_patients_has_the_binomial_interval():
+    found = estimate([number % 5 > 0 for number in range(10_000)], range(10_000))
+    assert [found[end] for end in ("low", "value", "high")] == pytest.approx([0.7922, 0.8, 0.8078], abs=0.001)
