@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any
 
 from django.db import connection
+from django.db.models import Count
 from tqdm import tqdm
 
 from annotate.tracing.services.counts import frame_counts
@@ -35,6 +36,7 @@ _LABEL_STUDIO_MS = {
 """Label Studio 1.23 with PostgreSQL and 100,000 tasks, on 2 cores. They were recorded once, and are not run here."""
 _LABEL_STUDIO_SAVES, _LABEL_STUDIO_KB = 7, 6000
 _SAVES = f"saves a second from {SAVERS} clients"
+_MISCOUNTED = "frames miscounted afterwards"
 Measured = dict[str, Any]
 
 
@@ -55,7 +57,6 @@ def _measure(world: World, size: int, full: bool) -> Measured:
     app_rows.grow(world.pattern, (size - world.study.frames.filter(patient__code__startswith="g").count()) // 100)
     with connection.cursor() as cursor:
         # As autovacuum and the checkpointer would have, in a study that grew over months.
-        frame_counts(world.study)
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")
     work = app_commands.jobs(world)
@@ -74,6 +75,10 @@ def _measure(world: World, size: int, full: bool) -> Measured:
     filtered = (found["ms"] for name, found in addresses.items() if name.startswith("GET S/frames/?"))
     ms["filtered list, the slowest filter"] = max(filtered)
     work |= app_commands.commands(world, slow_ones=full or size == SIZES[0], training=full)
+    recounted = dict(world.study.frames.released().values_list("status").annotate(Count("pk")))
+    crowd[_MISCOUNTED] = sum(
+        abs(count - recounted.get(status, 0)) for status, count in frame_counts(world.study).items()
+    )
     return {"ms": ms, "crowd": crowd, "addresses": addresses, "work": work, "script": kilobytes}
 
 
@@ -139,7 +144,7 @@ def _report(small: Measured, large: Measured) -> Report:
         at_least(f"{_SAVES}, at the worse size", min(each["crowd"][_SAVES] for each in both), 10 * _LABEL_STUDIO_SAVES),
         *(
             at_most(name, sum(each["crowd"][name] for each in both), 0)
-            for name in ("saves lost", "the crowd's saves lost", "frames handed out twice")
+            for name in ("saves lost", "the crowd's saves lost", "frames handed out twice", _MISCOUNTED)
         ),
         at_most("addresses with a server error", sum(row["status"] == 500 for row in addresses), 0),
         at_most("addresses with more queries at a million frames", len(more_queries), 0),
@@ -149,7 +154,7 @@ def _report(small: Measured, large: Measured) -> Report:
     figures = {
         "Label Studio": "Its figures were recorded earlier, with 100,000 tasks on 2 cores, not in this run.",
         "more queries": ", ".join(more_queries) or "none",
-        "timed only as far as a refusal": f"{sum(400 <= row['status'] < 500 for row in addresses)} requests",
+        "requests timed only as far as a refusal": sum(400 <= row["status"] < 500 for row in addresses),
         "Tracing": [{"what": name} | _side_by_side(ms, large["ms"][name], "ms") for name, ms in small["ms"].items()],
         "Many at once": [
             {"what": name, "at 100,000": value, "at 1,000,000": large["crowd"][name]}

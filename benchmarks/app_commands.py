@@ -71,7 +71,7 @@ def commands(world: World, *, slow_ones: bool, training: bool) -> Timings:
         pictures = synthetic.write_dataset(folder / "set", 1, 1, seed=world.study.patients.count()) / "images"
         (folder / "labs.csv").write_text("patient,composition\nvisitor,cystine\n")
         cache_what_comes_next(world)
-        lines = {
+        lines: dict[str, list[object]] = {
             "import": ["import", pictures, study, "--patient=visitor", "--approve"],
             "labs import": ["labs", "import", folder / "labs.csv", study],
             "withdraw": ["withdraw", "visitor", study, "--confirm=visitor"],

@@ -1,5 +1,6 @@
 """A large study, made in SQL from a few real rows. Its frames share one picture, and one embedding."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -12,17 +13,21 @@ from django.db.models import Model
 from annotate.accounts.models import AuditEvent, User
 from annotate.cases.models import Footage, Frame, Patient, Procedure, Recording, Specimen
 from annotate.jobs.models import Job
+from annotate.labs.classes import class_rule
 from annotate.labs.models import LabResult
 from annotate.learning.models import ModelVersion
 from annotate.learning.services import COMPARE
+from annotate.papillae import cohort
 from annotate.papillae.models import Papilla, Representative
 from annotate.review.models import Agreement, QueueEntry, Review
 from annotate.rounds.models import Check
 from annotate.sam.models import CachedEmbedding
 from annotate.specimens.models import Disclosure, SpecimenPrediction, VisualCall
 from annotate.tracing.models import Assignment, Revision, Shape, Tracing
+from annotate.tracing.services.counts import frame_counts
 from mlcore import masks
 from mlcore.examples import Call
+from mlcore.labs.reports import parse_report
 
 FRAMES_EACH, TRACED_EACH = 100, 10
 TRACINGS_A_WEEK = 1000
@@ -51,6 +56,9 @@ def grow(pattern: Pattern, patients: int) -> None:
         _work(pattern, first[Frame], patients * TRACED_EACH)
         _findings(pattern, first, patients)
         _run("DROP TABLE work")
+    # In a study that grew by hand, coverage was measured at each approval, and the tallies were folded along the way.
+    cohort.patients_of(pattern.frame.study)
+    frame_counts(pattern.frame.study)
 
 
 def cache(embedding: CachedEmbedding, frames: Iterable[int]) -> None:
@@ -63,7 +71,8 @@ def cache(embedding: CachedEmbedding, frames: Iterable[int]) -> None:
 
 def _cases(pattern: Pattern, patients: int) -> dict[type[Model], int]:
     study, each = pattern.frame.study, _series(patients)
-    first = {model: _reserve(model, patients) for model in (Patient, Procedure, Specimen, Recording)}
+    one_each: list[type[Model]] = [Patient, Procedure, Specimen, Recording]
+    first = {model: _reserve(model, patients) for model in one_each}
     patient, procedure, specimen, recording = (f"{start} + n" for start in first.values())
     split = "CASE WHEN mod(n, 20) < 14 THEN 'train' WHEN mod(n, 20) < 17 THEN 'validation' ELSE 'test' END"
     _copy(Patient(study=study), each, id=patient, code=f"'g' || {patient}", split=split)
@@ -71,11 +80,8 @@ def _cases(pattern: Pattern, patients: int) -> dict[type[Model], int]:
     _copy(Specimen(), each, id=specimen, procedure_id=procedure)
     _copy(pattern.video, each, id=recording, procedure_id=procedure, file_hash=_hash(recording))
     _copy(Footage.objects.get(recording=pattern.video), each, recording_id=recording)
-    parts = (
-        "CASE mod(n, 4) WHEN 0 THEN jsonb_build_array(jsonb_build_array('cystine', 100, '', '')) "
-        "ELSE jsonb_build_array(jsonb_build_array('whewellite', 55 + mod(n, 9) * 5, '', ''), "
-        "jsonb_build_array('weddellite', 45 - mod(n, 9) * 5, '', '')) END"
-    )
+    reports = ["cystine", "uric acid", *(f"{share}% COM, {100 - share}% COD" for share in range(55, 100, 5))]
+    parts = f"'{json.dumps([parse_report(text).parts for text in reports])}'::jsonb -> mod(n, {len(reports)})"
     _copy(LabResult(), each, specimen_id=specimen, parts=parts)
 
     first[Frame] = _reserve(Frame, patients * FRAMES_EACH)
@@ -173,7 +179,8 @@ def _findings(pattern: Pattern, first: dict[type[Model], int], patients: int) ->
     check.mask = pattern.mask
     _copy(check, "work WHERE state = 'approved' AND mod(n, 100) = 1", revision_id="head", **disputed)
 
-    call = asdict(Call("whewellite", 0.9, True, {"whewellite": 0.9, "cystine": 0.1}))
+    commonest = str(class_rule(study).classify(parse_report("COM")).name)
+    call = asdict(Call(commonest, 0.9, True, {commonest: 0.9, "cystine": 0.1}))
     answers = {"call": call, "baselines": {"commonest_class": call}, "descriptor": pattern.frame.vector}
     cover = f"{first[Frame]} + n * {FRAMES_EACH}"
     _copy(SpecimenPrediction(model=pattern.classifier, **answers), each, specimen_id=specimen, cover_id=cover)
@@ -194,7 +201,7 @@ def _copy(row: Model, source: str, **changes: str) -> None:
     columns, values = dict(changes), list[Any]()
     for field in row._meta.concrete_fields:
         if not (field.column in changes or field.primary_key or field.generated):
-            columns[field.column] = "%s"
+            columns[str(field.column)] = "%s"
             values.append(field.get_db_prep_save(field.pre_save(row, add=True), connection))
     names = ", ".join(map(connection.ops.quote_name, columns))
     _run(f"INSERT INTO {row._meta.db_table} ({names}) SELECT {', '.join(columns.values())} FROM {source}", *values)
@@ -211,7 +218,7 @@ def _reserve(model: type[Model], count: int) -> int:
 @contextmanager
 def _unchecked() -> Iterator[None]:
     """Foreign keys go unchecked, which halves the time. The tallies' triggers still run."""
-    triggers = [(model._meta.db_table, each.get_pgid(model)) for model in _TALLIED for each in model._meta.triggers]  # type: ignore[attr-defined]
+    triggers = [(model._meta.db_table, each.get_pgid(model)) for model in _TALLIED for each in model._meta.triggers]  # type: ignore[union-attr]
     _run("SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL session_replication_role = replica")
     for table, name in triggers:
         _run(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER {name}")

@@ -30,7 +30,7 @@ class FrameFilters(TracingFilters):
     status = filters.ChoiceFilter(
         label="Status",
         empty_label="Any",
-        choices=[*Frame.Status.choices, (SKIPPED, "Skipped by every tracer")],
+        choices=[*Frame.Status.choices, (SKIPPED, "All skipped")],
         method="by_status",
     )
     patient = filters.CharFilter(label="Patient", method="by_patient")

@@ -145,6 +145,6 @@ def _new_shape(frame: Frame, data: ShapeData) -> Shape:
 
 
 def _check_links(frame: Frame, shapes: list[Shape]) -> None:
-    named = {shape.specimen_id for shape in shapes} - {None}
+    named = {shape.specimen_id for shape in shapes if shape.specimen_id is not None}
     if named and Specimen.objects.filter(pk__in=named, procedure__patient=frame.patient_id).count() < len(named):
         raise Refusal("A shape names a specimen that is not this patient's.")

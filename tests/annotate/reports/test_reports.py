@@ -6,7 +6,7 @@ from django.utils.html import strip_tags
 from annotate.accounts.models import User
 from annotate.jobs.models import Job
 from annotate.labs.services import record_patient_result
-from annotate.learning.models import ModelVersion, Snapshot
+from annotate.learning.models import Snapshot
 from annotate.reports import views
 from annotate.review.services import corrections, decisions
 from annotate.studies.models import Role
@@ -120,7 +120,7 @@ def test_the_overview_shows_jobs_and_scores_to_those_who_may_see_them(study, adm
     dice = {"value": 0.961, "low": 0.95, "high": 0.97, "patients": 9, "count": 40}
     scores = {"validation": {}, "test": {"stone": {"dice": dice, "baseline_dice": {"value": 0.5}}}}
     blank = {"settings": {}, "versions": {}, "seed": 0, "seconds": 0, "snapshot": Snapshot.objects.create(study=study)}
-    ModelVersion.objects.create(study=study, task="segmentation", number=1, live=True, scores=scores, **blank)
+    study.models.create(task="segmentation", recipe="fast", number=1, live=True, scores=scores, **blank)
     shown = ["(3 of 7)", "0.961</strong> (0.950 to 0.970) on 9 test patients", "Baseline 0.500"]
     for user, expected in ((admin, shown), (tracer, [])):
         client.force_login(user)
