@@ -111,7 +111,6 @@ def choose(request: Request, pk: int) -> Response:
     found, given = papilla_for(request, pk), validated(serializers.ChoiceSerializer, request)
     given["recording"] = recording_for(request, given["recording"], Role.TRACER)
     services.choose(papilla=found, user=visitor(request), role=found.role, **given)
-    found.refresh_from_db()
     return Response(PapillaSerializer(found).data)
 
 

@@ -55,12 +55,17 @@ def of(study: Study, papillae: QuerySet[Papilla]) -> list[Finding]:
     return [_finding(papilla, papilla.rows) for papilla in listed]
 
 
-def overlays(rows: Iterable[Any], labels: Iterable[Label]) -> dict[int, list[dict[str, Any]]]:
+def overlays(rows: list[Any], labels: Iterable[Label]) -> dict[int, list[dict[str, Any]]]:
     """By frame, the masks that each row's figures come from, as `review/picture.html` takes them."""
     stack = sorted(labels, key=lambda label: (label.part != "papilla", label.order))
+    traced = _masks(rows)
     return {
-        frame: [{"mask": traced[label.pk], "label": label} for label in stack if label.pk in traced]
-        for frame, traced in _masks(list(rows)).items()
+        row.pk: [
+            {"mask": counts, "label": label}
+            for label in stack
+            if (counts := traced[row.pk].get(label.pk)) and masks.area(counts, row.frame.height, row.frame.width)
+        ]
+        for row in rows
     }
 
 
@@ -77,7 +82,8 @@ def _with_sources(rows: QuerySet[Representative]) -> QuerySet[Any]:
     approved = Tracing.objects.approved().filter(frame=OuterRef("frame"))
     # Reviewers trace too, so they see no answer for a frame that is read blind or that scores models.
     unaided = Assignment.objects.filter(Q(blind=True) | Q(at_random=True), frame=OuterRef("frame"))
-    answer = Prediction.objects.filter(~Exists(unaided), frame=OuterRef("frame"), model__live=True)
+    scoring = Tracing.objects.filter(frame=OuterRef("frame"), scorable=True)
+    answer = Prediction.objects.filter(~Exists(unaided), ~Exists(scoring), frame=OuterRef("frame"), model__live=True)
     released = rows.filter(frame__recording__confirmed_at__isnull=False).select_related("frame").defer("frame__vector")
     return released.annotate(revision=Subquery(approved.values("head")), prediction=Subquery(answer.values("pk")[:1]))
 

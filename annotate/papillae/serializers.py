@@ -81,7 +81,7 @@ class FiguresSerializer(serializers.Serializer[Any]):
     high_plaque = serializers.BooleanField(allow_null=True)
 
 
-class _GroupSerializer(serializers.Serializer[Group]):
+class _GroupSerializer(serializers.Serializer[Any]):
     state = serializers.ChoiceField(State.choices)
     measured = FiguresSerializer(allow_null=True, help_text="From approved tracings alone.")
     model_estimate = FiguresSerializer(source="estimated", allow_null=True, help_text="Of papillae with none.")

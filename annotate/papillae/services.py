@@ -66,6 +66,7 @@ def choose(*, papilla: Papilla, recording: Recording, time_ms: int, user: User |
         raise Refusal("This frame has been marked unusable. Choose another.")
     with transaction.atomic():
         _lock(papilla.procedure_id)
+        papilla.refresh_from_db()
         others = papilla.representatives.exclude(frame=frame)
         _release(list(others if role >= Role.REVIEWER else others.exclude(frame__status__in=_HANDED_IN)))
         represent(papilla, frame)
@@ -136,8 +137,9 @@ def represent(papilla: Papilla, frame: Frame) -> None:
     row, _ = Representative.objects.get_or_create(frame=frame, defaults={"papilla": papilla})
     if row.papilla_id != papilla.pk:
         raise Refusal(f"This frame already represents {str(row.papilla).lower()}. Each papilla needs its own frame.")
-    if not papilla.recording_id:
-        Papilla.objects.filter(pk=papilla.pk).update(recording=frame.recording_id, marked_ms=frame.time_ms)
+    if papilla.recording_id != frame.recording_id:
+        papilla.recording_id, papilla.marked_ms, papilla.proposals = frame.recording_id, frame.time_ms, []
+        papilla.save(update_fields=["recording", "marked_ms", "proposals"])
 
 
 def send_to_tracers(study: Study, frames: Sequence[Frame]) -> None:

@@ -55,8 +55,8 @@ class Group:
     def absence(self) -> str:
         """What stands in place of a figure that is not known."""
         if any(each.state == State.IN_REVIEW for each in self.findings) and not self.measured:
-            return State.IN_REVIEW.label
-        return (State.NOT_SEEN if self.state == State.NOT_SEEN else State.NOT_TRACED).label
+            return str(State.IN_REVIEW.label)
+        return str((State.NOT_SEEN if self.state == State.NOT_SEEN else State.NOT_TRACED).label)
 
     @property
     def waiting(self) -> int:

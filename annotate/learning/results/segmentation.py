@@ -30,7 +30,7 @@ def context(version: ModelVersion) -> dict[str, Any]:
         tables.append({"split": split, "rows": rows, "has_scopes": any(row.get("scopes") for row in rows)})
         tables[-1]["coverage"] = [
             _coverage(name, each["coverage"], version.study.high_plaque_percent)
-            for name, each in version.scores[split].items()
+            for name, each in sorted(version.scores[split].items())
             if "coverage" in each
         ]
     return {"measures": MEASURES.values(), "tables": tables, "worst": worst(version), "against": against_live(version)}
@@ -83,7 +83,7 @@ def _coverage(name: str, agreed: dict[str, Any], threshold: float) -> dict[str, 
         Series("Frames", [Point(*pair) for pair in pairs]),
         Series("Full agreement", [Point(0, 0), Point(highest, highest)], "#84929b", dashed=True),
     ]
-    sizes = [size | {"words": f"{size['least']:g} to {size['most']:g}%"} for size in agreed["sizes"]]
+    sizes = [size | {"words": _size_in_words(size["least"], size["most"])} for size in agreed["sizes"]]
     same_side = sum(is_high(traced, threshold) == is_high(predicted, threshold) for traced, predicted in pairs)
     return agreed | {
         "name": name,
@@ -91,6 +91,10 @@ def _coverage(name: str, agreed: dict[str, Any], threshold: float) -> dict[str, 
         "same_side": same_side if agreed["lesion"] == "plaque" else None,
         "chart": Chart(f"Coverage by {name}", f"Traced {name} (%)", f"Model's {name} (%)", series, "scatter"),
     }
+
+
+def _size_in_words(least: float, most: float) -> str:
+    return f"over {least:g}%" if most == 100 else f"{least:g} to {most:g}%"
 
 
 def _scored(scores: dict[str, Any]) -> dict[str, Any]:

@@ -64,6 +64,7 @@ def test_a_plaque_outside_any_papilla_is_flagged_everywhere(client, study, trace
     client.force_login(reviewer)
     for address in ("/studies/{}/review/", "/studies/{}/review/sheet/", "/api/studies/{}/review/"):
         assert flag in client.get(address.format(study.slug)).text
+    assert 'class="stray" cx="7" cy="42"' in client.get(f"/studies/{study.slug}/review/").text
     assert flag in client.post(f"/api/revisions/{revision}/approve/").json()["detail"]
     many = client.post(f"/api/studies/{study.slug}/review/approve/", {"revisions": [revision]}, JSON).json()
     assert flag in many["refused"][revision] and not study.tracings.approved()
