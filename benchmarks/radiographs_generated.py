@@ -41,7 +41,7 @@ def generated(
     made = [films.kub(1000 + seed, places=_PLACES) for seed in range(_TEST)]
     frames = [_frame(each, patient) for patient, each in enumerate(made)]
     found = finding.found([finding.mark(frame, model.read) for frame in with_only(frames, stones=True)])
-    figures = defaultdict(list)
+    figures: dict[str, list[float]] = defaultdict(list)
     for place, (is_found, _) in zip((place for each in made for place in _places(each)), found, strict=True):
         figures[f"found at 1: {place}"].append(is_found)
     for each, frame in zip(made, frames, strict=True):

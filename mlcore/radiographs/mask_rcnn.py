@@ -47,7 +47,8 @@ class Network(nn.Module):
     def forward(self, pictures: Tensor, targets: Tensor | None = None) -> tuple[Tensor]:
         images = list(pictures.permute(0, 3, 1, 2) / 255)
         if targets is not None:
-            return (sum(self.model(images, [instances(each) for each in targets]).values()),)
+            losses = self.model(images, [instances(each) for each in targets])
+            return (torch.stack([each.float() for each in losses.values()]).sum(),)
         chances = torch.zeros((len(images), self.labels, *pictures.shape[1:3]), device=pictures.device)
         for layers, found in zip(chances, self.model(images), strict=True):
             for label, mask in zip(found["labels"], found["masks"], strict=True):
@@ -57,7 +58,8 @@ class Network(nn.Module):
 
 def instances(targets: Tensor) -> dict[str, Tensor]:
     """Each connected region of (labels, height, width) is one."""
-    shapes, labels = [], []
+    shapes: list[np.ndarray] = []
+    labels: list[int] = []
     for label, layer in enumerate((targets > 0.5).byte().cpu().numpy(), 1):
         count, regions = cv2.connectedComponents(layer)
         large = [shape for number in range(1, count) if (shape := regions == number).mean() >= _SMALLEST_SHARE]

@@ -10,10 +10,12 @@ from PIL import Image
 
 from annotate.learning import policies, services
 from annotate.learning.models import TrainingPolicy
-from annotate.rounds.services import findings
+from annotate.rounds.models import Check
+from annotate.rounds.services import check_all, findings
 from annotate.studies.models import Role
 from mlcore import masks, recipes
 from mlcore.errors import Refusal
+from mlcore.radiographs import searcher
 from mlcore.synthetic import films
 from tests import factories
 from tests.annotate.learning.test_commands import lithotrace, table
@@ -83,6 +85,12 @@ def test_a_finder_that_finds_less_does_not_go_live_and_folds_score_by_stone(trai
     assert "It did not go live: mean sensitivity" in lithotrace(*command)
     folded = json.loads(lithotrace(*command, "--folds", 2, "--json"))
     assert (folded["measure"], folded["baselines"]["Bright spots"]["count"]) == ("sensitivity", 18)
+
+
+def test_approved_labels_are_checked_by_a_finder_that_did_not_learn_from_them(trained, db, run_jobs, monkeypatch):
+    monkeypatch.setattr(searcher, "_MOST_STEPS", 1)
+    run_jobs(pk=check_all(study=trained[0], by=None)[0].pk)
+    assert Check.objects.filter(study=trained[0], judge__contains="without this patient").count() == 2
 
 
 def test_predict_writes_the_mask_and_the_candidates_of_a_dicom(trained, db, tmp_path):

@@ -2,9 +2,25 @@ import pytest
 
 from mlcore import masks
 from mlcore.examples import LoadedShot, TracedFrame
+from mlcore.monitor import Monitor
 from mlcore.synthetic import films
 
 ROLES = {4: "stone", 5: "spine", 6: "pelvis"}
+
+
+class Keeper(Monitor):
+    kept = None
+
+    def save(self, data):
+        self.kept = data
+
+    def saved(self):
+        return self.kept
+
+
+@pytest.fixture
+def keeper():
+    return Keeper()
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -11,6 +12,7 @@ from mlcore.errors import Refusal
 from mlcore.evaluation import finding
 from mlcore.examples import LoadedShot
 from mlcore.radiographs import finder, spots
+from mlcore.segmentation import training
 from mlcore.synthetic import films
 
 STONE = 4
@@ -56,6 +58,16 @@ def test_it_answers_the_same_when_loaded_and_as_onnx(model, kubs):
     padded = np.pad(kubs[15].picture, [(0, 0), (0, 64), (0, 0)])
     [chances] = onnxruntime.InferenceSession(model.to_onnx()).run(None, {"pictures": padded[None]})
     assert np.abs(chances[0, 0] - model.searcher.heat(shot)[STONE]).max() < 0.02
+
+
+def test_a_resumed_training_ends_as_an_unbroken_one(kubs, traced, keeper, monkeypatch):
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    train, steps = partial(finder.train, [traced(kubs[0])], seed=0, settings={"steps": 4, "batch": 2}), []
+    with pytest.raises(ZeroDivisionError):
+        train(progress=lambda done, total: 1 / (2 - done), monitor=keeper)
+    resumed = train(progress=lambda done, total: steps.append(done), monitor=keeper)
+    assert steps[0] > 1
+    assert resumed.dump() == train(progress=lambda done, total: None).dump()
 
 
 def test_bones_alone_are_refused(kubs, traced):

@@ -69,16 +69,6 @@ def test_mask_rcnn_learns_one_instance_for_each_region(kubs, traced):
     assert found["boxes"].tolist() == [list(masks.bounds(frame.masks[label], 320, 256)) for label in (5, 6)]
 
 
-class Keeper(Monitor):
-    kept = None
-
-    def save(self, data):
-        self.kept = data
-
-    def saved(self):
-        return self.kept
-
-
 @pytest.fixture
 def fit(monkeypatch):
     """Trains a linear stand-in for the ResNet to tell bright from dark. The held-out patches say the opposite."""
@@ -105,8 +95,8 @@ def test_the_rate_is_halved_after_five_flat_epochs(fit):
     assert (fit(30)[1] > 0).tolist() == [True, False, True, False]
 
 
-def test_a_resumed_training_ends_as_an_unbroken_one(fit):
-    keeper, steps = Keeper(), []
+def test_a_resumed_training_ends_as_an_unbroken_one(fit, keeper):
+    steps = []
     with pytest.raises(ZeroDivisionError):
         fit(14, keeper, lambda done, total: 1 / (9 - done))
     assert torch.equal(fit(14, keeper, lambda done, total: steps.append(done))[1], fit(14)[1])
