@@ -9,6 +9,7 @@ from django.urls import reverse
 from PIL import Image
 
 from annotate.learning import policies, services
+from annotate.learning.management.commands import train
 from annotate.learning.models import TrainingPolicy
 from annotate.rounds.models import Check
 from annotate.rounds.services import check_all, findings
@@ -85,6 +86,14 @@ def test_a_finder_that_finds_less_does_not_go_live_and_folds_score_by_stone(trai
     assert "It did not go live: mean sensitivity" in lithotrace(*command)
     folded = json.loads(lithotrace(*command, "--folds", 2, "--json"))
     assert (folded["measure"], folded["baselines"]["Bright spots"]["count"]) == ("sensitivity", 18)
+
+
+def test_the_verdict_is_printed_without_the_database_which_has_stopped_by_then(trained, db, django_assert_num_queries):
+    command = train.Command()
+    options = ["--study", trained[0].slug, "--recipe", "stone-finder", "--set", "steps=1"]
+    result = command.run(**vars(command.create_parser("lithotrace", "train").parse_args(options)))
+    with django_assert_num_queries(0):
+        assert "To use it anyway" in command.describe(result)
 
 
 def test_approved_labels_are_checked_by_a_finder_that_did_not_learn_from_them(trained, db, run_jobs, monkeypatch):

@@ -42,7 +42,9 @@ class Command(ProductCommand):
         trained = self.wait_for(job)
         chosen = self.wait_for(Job.objects.get(pk=trained["round_job"])) if trained.get("round_job") else None
         run = TrainingRun.objects.get(job=job)
-        self.versions = list(ModelVersion.objects.with_staleness().filter(run=run).order_by("pk"))
+        # `describe` runs after the database has stopped.
+        versions = ModelVersion.objects.with_staleness().filter(run=run).select_related("study")
+        self.versions = list(versions.order_by("pk"))
         return {
             "models": ModelVersionSerializer(self.versions, many=True).data,
             "skipped": trained.get("skipped", {}),
