@@ -60,6 +60,7 @@ def _measure(world: World, size: int, full: bool) -> Measured:
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")
     work = app_commands.jobs(world)
+    app_commands.cancel_jobs()
     app_commands.cache_what_comes_next(world)
     started, repeats = time.perf_counter(), 15 if full else 5
     with serving(None, "--no-workers") as server:
@@ -74,7 +75,7 @@ def _measure(world: World, size: int, full: bool) -> Measured:
     ms["list"] = addresses["GET S/frames/"]["ms"]
     filtered = (found["ms"] for name, found in addresses.items() if name.startswith("GET S/frames/?"))
     ms["filtered list, the slowest filter"] = max(filtered)
-    work |= app_commands.commands(world, slow_ones=full or size == SIZES[0], training=full)
+    work |= app_commands.commands(world, is_last=size == SIZES[-1], full=full)
     recounted = dict(world.study.frames.released().values_list("status").annotate(Count("pk")))
     crowd[_MISCOUNTED] = sum(
         abs(count - recounted.get(status, 0)) for status, count in frame_counts(world.study).items()
@@ -167,7 +168,7 @@ def _report(small: Measured, large: Measured) -> Report:
                 for unit in ("s", "MB")
                 for size, each in zip(SIZES, both, strict=True)
             }
-            for name in small["work"]
+            for name in small["work"] | large["work"]
         ],
         "Every address, the slowest first": addresses,
     }

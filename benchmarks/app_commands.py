@@ -14,6 +14,7 @@ from django.db import transaction
 
 from annotate.jobs import running
 from annotate.jobs.models import Job
+from annotate.jobs.services import cancel
 from annotate.learning import services as learning
 from annotate.learning import snapshots
 from annotate.rounds import candidates
@@ -31,11 +32,17 @@ Timings = dict[str, dict[str, float]]
 
 def give_a_model(world: World) -> None:
     """A real segmenter, trained briefly on the few real frames, and the embedding that the generated frames share."""
-    Job.objects.unfinished().delete()
+    cancel_jobs()
     list(embeddings.embeddings_of(world.study.frames.all()))
     embeddings.publish_decoder(world.study.encoder)
     world.pattern.frame.refresh_from_db()
     _see_through(learning.retrain(study=world.study, by=None, recipe="fast", settings={"steps": 40, "dino": False}))
+
+
+def cancel_jobs() -> None:
+    """No worker runs, so jobs would pile up, and a request that joins one makes fewer queries than one that adds it."""
+    for job in Job.objects.unfinished():
+        cancel(job)
 
 
 def cache_what_comes_next(world: World) -> None:
@@ -62,7 +69,7 @@ def jobs(world: World) -> Timings:
     return {"taking a snapshot": _timed(snapshot), "choosing a round": _timed(choose)}
 
 
-def commands(world: World, *, slow_ones: bool, training: bool) -> Timings:
+def commands(world: World, *, is_last: bool, full: bool) -> Timings:
     """`weights` reads no study, and `up` is timed where the server starts."""
     study = f"--study={world.study.slug}"
     with tempfile.TemporaryDirectory(prefix="lithotrace-bench-") as scratch:
@@ -74,7 +81,6 @@ def commands(world: World, *, slow_ones: bool, training: bool) -> Timings:
         lines: dict[str, list[object]] = {
             "import": ["import", pictures, study, "--patient=visitor", "--approve"],
             "labs import": ["labs", "import", folder / "labs.csv", study],
-            "withdraw": ["withdraw", "visitor", study, "--confirm=visitor"],
             "models": ["models", study],
             "predict": ["predict", pictures, study, f"--out={folder / 'predicted'}"],
             "export --format csv": ["export", folder / "export", study, "--format=csv"],
@@ -84,12 +90,15 @@ def commands(world: World, *, slow_ones: bool, training: bool) -> Timings:
         # The stand-in classifier has no weights to predict with.
         stand_in = world.study.models.filter(pk=world.pattern.classifier.pk)
         stand_in.update(live=False)
-        Job.objects.unfinished().delete()
+        cancel_jobs()
         found = {name: _command(*line) for name, line in lines.items()}
-        if slow_ones:
+        if is_last:
+            # It removes the stored export too, which the walk of addresses needs.
+            found["withdraw"] = _command("withdraw", "visitor", study, "--confirm=visitor")
+        if full or not is_last:
             found["backup"] = _command("backup", folder / "backup.zip")
             found["restore"] = _command("restore", folder / "backup.zip", LITHOTRACE_HOME=str(folder / "restored"))
-        if training:
+        if full:
             app_rows.cache(_shared_embedding(world), [row.frame_id for row in snapshots.take(world.study).frame_rows])
             found["train, for 40 steps"] = _command("train", study, *_BRIEFLY)
         stand_in.update(live=True)

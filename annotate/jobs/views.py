@@ -23,7 +23,8 @@ def _started(request: HttpRequest, pk: int) -> bool:
 def jobs(request: HttpRequest, slug: str) -> HttpResponse:
     study = study_for(request, slug, Role.ADMIN)
     listed = study.jobs.exclude(queue=Job.Queue.INTERACTIVE, state__in=_UNREMARKABLE).select_related("started_by")
-    page = long_page(request, listed.defer("result", "arguments").order_by("-finished_at", "-pk"), 50)
+    listed = listed.defer("result", "arguments").order_by("-finished_at", "-pk")
+    page = long_page(request, listed, 50, listed.values_list("pk", flat=True))
     workers = {"workers": Worker.objects.alive(), "unserved": services.unserved_queues()}
     return render(request, "jobs/list.html", {"study": study, "page": page, **workers})
 

@@ -44,12 +44,21 @@ class FrameFilters(TracingFilters):
         tracings = _standing(study, user).filter(frame=OuterRef("pk"))
         made = cls(data, Frame.objects.released().filter(study=study).order_by("pk"), study=study, tracings=tracings)
         if not study.can_review:
+            made.people = {user.username: user.pk}
             made.filters["tracer"].extra["choices"] = [(user.username, user.username)]
             made.filters["status"].extra["choices"] = Frame.Status.choices
         return made
 
     def by_status(self, frames: QuerySet[Frame], name: str, value: str) -> QuerySet[Frame]:
         return frames & skipped_by_all(self.study) if value == SKIPPED else frames.filter(status=value)
+
+    def ids(self, user: User) -> QuerySet[Any, int]:
+        """Of the frames that match, in order. Read from the tracings where it can be, since they are far fewer."""
+        if not (conditions := self.conditions()):
+            return self.matching().values_list("pk", flat=True)
+        frames = filters.FilterSet.filter_queryset(self, self.queryset.order_by())
+        tracings = _standing(self.study, user).filter(frame__in=frames, **conditions)
+        return tracings.order_by("frame_id").values_list("frame", flat=True).distinct()
 
     def known_count(self) -> int | None:
         """How many match, if the tallies know."""

@@ -65,7 +65,7 @@ def frames(request: HttpRequest, slug: str) -> HttpResponse:
     study, user = study_for(request, slug, Role.TRACER), visitor(request)
     filters = browsing.FrameFilters.of(request.GET, study, user)
     matching = filters.matching().select_related("patient").defer("vector")
-    page = long_page(request, matching, FRAMES_ON_A_PAGE, filters.known_count())
+    page = long_page(request, matching, FRAMES_ON_A_PAGE, filters.ids(user), filters.known_count())
     browsing.with_tracings(page, study, user)
     context = {
         "study": study,

@@ -36,8 +36,8 @@ class TracingFilters(filters.FilterSet):
         super().__init__(*args, **kwargs)
         self.study, self.tracings = study, tracings
         has_traced = Exists(Tracing.objects.filter(study=study, tracer=OuterRef("pk")))
-        people = User.objects.filter(has_traced).order_by("username").values_list("username", "username")
-        self.filters["tracer"].extra["choices"] = [*people, (IMPORTED, "Imported")]
+        self.people = dict(User.objects.filter(has_traced).order_by("username").values_list("username", "pk"))
+        self.filters["tracer"].extra["choices"] = [*((name, name) for name in self.people), (IMPORTED, "Imported")]
         self.labels = dict(study.labels.values_list("name", "pk"))
         self.filters["label"].extra["choices"] = [(name, name) for name in self.labels]
 
@@ -56,16 +56,19 @@ class TracingFilters(filters.FilterSet):
         patient = find_patient(self.study, code)
         return rows.filter(**{name: patient}) if patient else rows.none()
 
-    def filter_queryset(self, queryset: Rows) -> Rows:
-        chosen = self.form.cleaned_data
-        lookups = {"tracer": "tracer__username", "outcome": "head__outcome"}
-        conditions = {lookup: chosen[name] for name, lookup in lookups.items() if chosen.get(name)}
-        if chosen.get("tracer") == IMPORTED:
-            conditions["tracer__username"] = None
+    def conditions(self) -> dict[str, Any]:
+        """On a tracing. They name ids, so that the planner knows how rare a tracer or a label is."""
+        chosen, conditions = self.form.cleaned_data, dict[str, Any]()
+        if chosen.get("tracer"):
+            conditions["tracer"] = None if chosen["tracer"] == IMPORTED else self.people[chosen["tracer"]]
+        if chosen.get("outcome"):
+            conditions["head__outcome"] = chosen["outcome"]
         if chosen.get("label"):
-            # By id, so that the planner knows how rare the label is.
             conditions["head__shapes__label"] = self.labels[chosen["label"]]
-        rows = super().filter_queryset(queryset)
+        return conditions
+
+    def filter_queryset(self, queryset: Rows) -> Rows:
+        rows, conditions = super().filter_queryset(queryset), self.conditions()
         return rows.filter(Exists(self.tracings.filter(**conditions))) if conditions else rows
 
 

@@ -90,7 +90,9 @@ class Tracing(models.Model):
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="tracings")
     frame = models.ForeignKey(Frame, models.CASCADE, related_name="tracings")
-    tracer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="tracings")
+    tracer = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="tracings", db_index=False
+    )
     """None for an import."""
     practice = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
@@ -122,7 +124,11 @@ class Tracing(models.Model):
             models.UniqueConstraint(fields=["frame"], name="one_import", condition=models.Q(tracer=None)),
             models.UniqueConstraint(fields=["frame"], name="one_approved", condition=models.Q(state="approved")),
         ]
-        indexes = [models.Index(fields=["study", "state", "tracer"]), models.Index(fields=["study", "submitted_at"])]
+        indexes = [
+            models.Index(fields=["study", "state", "tracer"]),
+            models.Index(fields=["study", "submitted_at"]),
+            models.Index(fields=["tracer", "frame"]),
+        ]
         triggers = tallied(
             Measure("approvals", where=_APPROVED, amount="coalesce(hashtext(head_id::text), 0)"),
             Measure("labels", "unnest(ARRAY (SELECT DISTINCT unnest(approved_labels)))", _APPROVED),

@@ -15,9 +15,14 @@ class _Counted(Paginator):
         self.more_than = more_than
 
 
-def long_page(request: HttpRequest, rows: QuerySet[Any], size: int, known_count: int | None = None) -> Page[Any]:
-    """Unless the count is known or asked for, counting stops some way ahead, and the paginator has `more_than`."""
-    asked, ids = request.GET.get("page", ""), rows.values_list("pk", flat=True)
+def long_page(
+    request: HttpRequest, rows: QuerySet[Any], size: int, ids: QuerySet[Any, int], known_count: int | None = None
+) -> Page[Any]:
+    """Unless the count is known or asked for, counting stops some way ahead, and the paginator has `more_than`.
+
+    `ids` are those of the rows, in the same order.
+    """
+    asked = request.GET.get("page", "")
     start = max(int(asked) - 1, 0) * size if asked.isdecimal() and len(asked) < 10 else 0
     most = (start + size) // COUNTED_AHEAD * COUNTED_AHEAD + COUNTED_AHEAD
     page: Page[Any]
@@ -25,7 +30,7 @@ def long_page(request: HttpRequest, rows: QuerySet[Any], size: int, known_count:
         count = start + len(ahead)
         page, shown = _Counted(count, size, most if count > most else 0).page(start // size + 1), ahead[:size]
     else:
-        page = _Counted(rows.count() if known_count is None else known_count, size).get_page(asked)
+        page = _Counted(ids.count() if known_count is None else known_count, size).get_page(asked)
         shown = list(ids[(page.number - 1) * size : page.number * size])
     page.object_list = list(rows.filter(pk__in=shown))
     return page

@@ -59,7 +59,7 @@ def test_each_address_turns_away_strangers_and_lower_roles(study, tracer, review
 @pytest.mark.parametrize("is_approved", [False, True])
 def test_a_tracer_sees_neither_other_tracings_nor_lab_results(study, tracer, other, reviewer, client, is_approved):
     own, theirs = double_read(study, tracer, other)
-    record_patient_result(patient=own.frame.patient, user=None, text="100% cystine")
+    record_patient_result(patient=own.frame.patient, user=reviewer, text="100% cystine")
     if is_approved:
         decisions.approve(revision=theirs.head, reviewer=reviewer)
     mask = theirs.head.shapes.get().mask
