@@ -56,6 +56,9 @@ def enqueue(kind: JobKind, *, study: Study, by: User | None = None, **arguments:
         arguments=arguments,
         key=key,
     )
+    if same and by:
+        # Whoever asks again has probably mended what postponed it.
+        Job.objects.filter(pk=same.pk).exclude(not_before=None).update(not_before=None)
     # A worker may have passed over the locked row. The sweeper makes up for that, but too slowly for a tracer.
     if not same or kind.queue == Job.Queue.INTERACTIVE:
         transaction.on_commit(lambda: broker.wake(kind.queue))

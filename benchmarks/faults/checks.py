@@ -44,7 +44,7 @@ def witness_endings() -> None:
 def edits(ledger: Ledger) -> Iterator[str]:
     for tracing, told in ledger.edits.items():
         rows = Revision.objects.filter(tracing=tracing, refused=False).values_list("pk", "shapes__mask")
-        stored = {(str(revision), mask) for revision, mask in rows}
+        stored = set(rows)
         yield from (f"revision {revision} is lost or changed" for revision, _ in set(told) - stored)
         yield from (f"revision {revision} was never acknowledged" for revision, _ in stored - set(told))
         if told and not Tracing.objects.filter(pk=tracing, head=told[-1][0]).exists():

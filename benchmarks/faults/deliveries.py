@@ -61,7 +61,7 @@ class Deployment:
 
     def unacknowledged(self) -> set[Any]:
         with redis.Redis(port=self._port, host="127.0.0.1") as client:
-            return set(client.zrange("unacked_index", 0, -1, withscores=True))  # type: ignore[arg-type]
+            return set(client.zrange("unacked_index", 0, -1, withscores=True))
 
     def _start(self, command: list[str], **options: Any) -> Any:
         process = self._stack.enter_context(psutil.Popen(command, **options))

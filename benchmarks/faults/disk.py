@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+import psutil
 from django.db import Error, connection
 
 from annotate.jobs.models import Job
@@ -52,7 +53,7 @@ def drill(ledger: Ledger) -> dict[str, Any]:
         _fill(leaving=0)
         saving = pool.submit(tracer.save, 100)
         until("a save to be refused", lambda: tracer.exchanges[-1].status >= 500)
-        until("the database to stop", lambda: _use_up_log() or is_gone(server))
+        until("the database to stop", lambda: _log_is_used_up(server))
         time.sleep(2)
         told = {str(each.body) for each in tracer.exchanges if each.status >= 500}
         ledger.expect(all(outages.DISK_FULL in each for each in told), f"On a full disk, tracers were told: {told}")
@@ -71,9 +72,10 @@ def _fill(leaving: int) -> None:
         os.posix_fallocate(filler.fileno(), filler.tell(), shutil.disk_usage(home.HOME).free - leaving)
 
 
-def _use_up_log() -> None:
+def _log_is_used_up(server: psutil.Process) -> bool:
     """As hours of work would: PostgreSQL stops when it has no room for a new file of its write-ahead log."""
     _fill(leaving=0)
     with suppress(Error), connection.cursor() as cursor:
         cursor.execute("SELECT pg_logical_emit_message(true, 'drill', ''), pg_switch_wal()")
     connection.close()
+    return is_gone(server)

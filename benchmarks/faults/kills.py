@@ -89,11 +89,13 @@ class Killer:
         raise Stuck(f"No kill of the {victim} fell within {phase}.")
 
     def _processes(self, victim: str, activity: str, random: Random) -> list[psutil.Process]:
-        """The parent, one child or all of them, since each leaves a different mess."""
+        """The parent, its children or all of them, since each leaves a different mess."""
         if victim == "worker":
             return [self.site.worker(_QUEUES[activity])]
         parent, *children = family = with_children(self.site.child("granian") if victim == "web" else database())
-        return random.choice([family, [parent], children[:1] if victim == "database" else children])
+        if victim == "database":
+            children = [min(children, key=psutil.Process.create_time)]  # a session might end by itself meanwhile
+        return random.choice([family, [parent], children])
 
     def _try(self, victim: str, activity: str, phase: str, delay: float, doomed: list[psutil.Process]) -> Kill | None:
         team = self.team
@@ -102,6 +104,9 @@ class Killer:
         jobs = Job.objects.filter(pk__gt=known, handler=_HANDLERS.get(phase, ""))
         family = with_children(doomed[0]) if doomed else []
         asking = self._begin(activity)
+        if activity == "training":
+            # A press that was cut off, and sent again after its run had ended, would rightly start another.
+            wait(asking)
         is_on = self._is_on(phase, jobs, asking)
         until(phase, lambda: is_on() or (phase in _HANDLERS and jobs.exclude(finished_at=None).exists()), 0.02)
         began = time.monotonic()
@@ -111,7 +116,7 @@ class Killer:
             self._lengths[phase].append(time.monotonic() - began)
             self._finish(activity, asking)
             return None
-        before = time.time()
+        before, was_alive = time.time(), not is_gone(doomed[0])
         kill(doomed)
         after = time.time()
         until("a look at what is stored", self._glimpse)
@@ -124,7 +129,7 @@ class Killer:
             exchanges = [each for client in clients for each in client.exchanges if each.ended_at > after]
             landed = any(each.sent_at < before for each in exchanges)
             interrupted = any(not 200 <= each.status < 300 for each in exchanges)
-        return Kill(victim, activity, interrupted, time.time() - after) if landed else None
+        return Kill(victim, activity, interrupted, time.time() - after) if landed and was_alive else None
 
     def _begin(self, activity: str) -> list[Future[Any]]:
         team = self.team
@@ -166,7 +171,8 @@ def drill(ledger: Ledger, pairs: list[tuple[str, str]], up_twice: bool = True) -
     with started() as site, ThreadPoolExecutor(2) as pool:
         team = Team(site.server, ledger, trained_stills=5 if trains else 0)
         killer = Killer(site, team, ledger, pool)
-        kills = [killer.land(*pair, Random(number)) for number, pair in enumerate(tqdm(pairs, "Kills", leave=False))]
+        shown = tqdm(pairs, "Kills", leave=False)
+        kills = [killer.land(victim, activity, Random(number)) for number, (victim, activity) in enumerate(shown)]
         if up_twice:
             _start_twice(site, team, ledger)
     groups = {

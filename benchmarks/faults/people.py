@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Exchange:
 class Ledger:
     """What the server acknowledged."""
 
-    edits: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
+    edits: dict[int, list[tuple[UUID, str]]] = field(default_factory=dict)
     """By tracing: each revision's id and mask, in order."""
     imports: dict[int, list[str]] = field(default_factory=dict)
     """By batch: the names of its pictures and videos."""
@@ -68,7 +68,7 @@ class Client:
 
     def once(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Exchange:
         link = http.client.HTTPConnection(self.address.removeprefix("http://"), timeout=PATIENCE_S)
-        sent = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        sent = body if body is None or isinstance(body, bytes) else json.dumps(body, default=str).encode()
         sent_at, self.is_waiting = time.time(), True
         try:
             link.request(method, path, sent, self.headers | (headers or {}))
@@ -109,7 +109,7 @@ class Tracer(Client):
     def save(self, times: int = 1) -> None:
         edits = self.ledger.edits[self.tracing]
         for _ in range(times):
-            revision, mask = str(uuid4()), np.zeros((HEIGHT, WIDTH), bool)
+            revision, mask = uuid4(), np.zeros((HEIGHT, WIDTH), bool)
             mask.flat[: len(edits) + 1] = True
             shape: dict[str, Any] = {"number": 1, "label": self.label, "mask": masks.encode(mask)}
             edit = {"id": revision, "base": edits[-1][0] if edits else None, "shapes": [shape]}

@@ -64,15 +64,17 @@ def test_a_requeued_job_goes_before_its_twin(study):
     assert Job.objects.get(pk=first.pk).result == {"attempt": 2}
 
 
-def test_an_outage_postpones_a_job_and_does_not_count_against_it(study, run_jobs):
+def test_an_outage_postpones_a_job_and_does_not_count_against_it(study, admin, run_jobs):
     job = services.enqueue(FILL, study=study, times=services.MOST_ATTEMPTS)
     with pytest.raises(Refusal, match="disk is full"):
         running.see_through(job, lambda *_: None)
     run_jobs()
     job.refresh_from_db()
     assert (job.state, job.attempt, "disk is full" in job.message) == (Job.State.QUEUED, 2, True)
-    while Job.objects.update(not_before=None) and (claimed := running.claim(Job.objects.all())).attempt <= 4:
-        running.Run(claimed).perform()
+    for _ in range(3):
+        run_jobs()
+        assert services.enqueue(FILL, study=study, by=admin, times=services.MOST_ATTEMPTS) == job
+    assert running.claim(Job.objects.all()).attempt == services.MOST_ATTEMPTS + 1
     fall_silent(job)
     services.requeue_abandoned()
     run_jobs()
