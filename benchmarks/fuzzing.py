@@ -13,12 +13,12 @@ _CHECKOUT = Path(__file__).parents[1]
 
 def parsers(*, full: bool) -> dict[str, Any]:
     """Damaged files. The result has the number of `cases`, the distinct `faults` and `slowest_s`."""
-    return run_fuzzer("parsers", 5000 if full else 400)
+    return run_fuzzer("parsers", 5000 if full else 500)
 
 
 def api(*, full: bool) -> dict[str, Any]:
     """Strange requests. The result has the same, and a count of the answers' `statuses`."""
-    return run_fuzzer("api", 60 if full else 6)
+    return run_fuzzer("api", 50 if full else 4)
 
 
 def run_fuzzer(name: str, cases: int) -> dict[str, Any]:

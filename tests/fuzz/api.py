@@ -33,7 +33,7 @@ from tests import factories
 from tests.annotate.addresses import routes
 from tests.fuzz import pages, storing
 from tests.fuzz.asking import Asker
-from tests.fuzz.mutations import NUMBERS, ODD, WORDS, slots
+from tests.fuzz.mutations import NUMBERS, ODD, WORDS, slots, some
 from tests.fuzz.parsers import MOST_BYTES
 
 
@@ -70,7 +70,7 @@ def _as_in_schema(route):
 
 
 def _try(asker, operation, route, count, random):
-    real = _real_values(asker, route)
+    real, url, bodies = _real_values(asker, route), asker.address(route), []
     given = {"id" if name == "pk" else name: str(value) for name, value in asker.arguments(route).items()}
     modes = [operation.as_strategy(mode, path_parameters=given) for mode in schemathesis.GenerationMode]
 
@@ -85,26 +85,28 @@ def _try(asker, operation, route, count, random):
     @hypothesis.given(hypothesis.strategies.one_of(modes))
     def send(case):
         options = case.as_transport_kwargs("http://localhost")
-        made = requests.Request(**options | {"url": "http://localhost" + asker.address(route)}).prepare()
+        made = requests.Request(**options | {"url": f"http://localhost{url}"}).prepare()
         kind = made.headers.get("Content-Type", "")
         asker.ask(made.method, made.path_url, made.body or b"", kind, dict(case.headers or {}))
-        if case.query:
-            asker.ask(made.method, pages.with_query(asker.address(route), _odd(dict(case.query), WORDS + NUMBERS)))
         if kind == "application/json" and list(slots(case.body)):
             # Made-up ids and masks would be refused before the interesting code.
             for holder, key in slots(body := json.loads(made.body)):
                 if key in real:
                     holder[key] = json.loads(json.dumps(real[key]))
-            asker.ask(made.method, made.path_url, json.dumps(body))
-            for _ in range(3):
-                asker.ask(made.method, made.path_url, json.dumps(_odd(json.loads(json.dumps(body)), ODD)))
-
-    def _odd(value, choices):
-        holder, key = random.choice(list(slots(value)))
-        holder[key] = random.choice(choices)
-        return value
+            answer = asker.ask(made.method, url, json.dumps(body))
+            bodies.append((bool(answer) and answer.status_code < 400, len(list(slots(body))), body))
 
     send()
+    # Then one odd value at a time, in the fullest body that was accepted.
+    method, body = operation.method.upper(), max(bodies, key=lambda each: each[:2], default=[{}])[-1]
+    for holder, key in list(slots(body))[:30]:
+        right = holder[key]
+        for holder[key] in some(ODD, count, random):
+            asker.ask(method, url, json.dumps(body))
+        holder[key] = right
+    for parameter in operation.query:
+        for value in some(NUMBERS + WORDS, count, random):
+            asker.ask(method, pages.with_query(url, {parameter.name: value}))
 
 
 def _real_values(asker, route):
@@ -123,8 +125,7 @@ def _upload(asker, count, random):
     url = f"/api/uploads/{asker.ids['upload']}/"
     for _ in range(10 * count):
         headers = {"Tus-Resumable": "1.0.0", "Upload-Offset": "0"}
-        odd = str(random.choice(NUMBERS + WORDS)).encode(errors="replace").decode("latin-1")
-        headers[random.choice([*headers, "Content-Length", "Upload-Length"])] = odd
+        headers[random.choice([*headers, "Content-Length", "Upload-Length"])] = pages.odd_header(random)
         # The web server refuses a length that is no number, and waits for a body that is shorter than stated.
         if headers.get("Content-Length", "0") not in ("0", "1"):
             del headers["Content-Length"]

@@ -13,6 +13,11 @@ ODD = [*NUMBERS, *WORDS, None, True, [], {}, [None], [[]], [1e300] * 6, {"": {}}
 _TOKEN = re.compile(rb"-?\d+\.?\d*|\w+|\W")
 
 
+def some(values, count, random):
+    """A long run tries them all."""
+    return random.sample(values, min(count, len(values)))
+
+
 def slots(value):
     """Each place in a JSON value, as its holder and its key."""
     for key in list(value) if isinstance(value, dict) else range(len(value[:4])) if isinstance(value, list) else ():

@@ -1,10 +1,13 @@
 """Pages have no schema, so each one's own forms and links say what it takes."""
 
+import re
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tests.annotate.addresses import routes
-from tests.fuzz.mutations import NUMBERS, WORDS
+from tests.fuzz.mutations import NUMBERS, WORDS, some
+
+_HEADERS = {"Range": "bytes=0-", "Referer": "http://[", "Accept": "*/*;q=", "Authorization": "Token "}
 
 
 class Forms(HTMLParser):
@@ -40,6 +43,11 @@ def with_query(url, fields):
     return f"{urlsplit(url).path}?{encoded(fields)}"
 
 
+def odd_header(random):
+    """The web server itself refuses control characters in a header."""
+    return re.sub("[\0\n]", "", str(random.choice(NUMBERS + WORDS))).encode(errors="replace").decode("latin-1")
+
+
 def fuzz(asker, count, random, share):
     forms = {}
     for route in routes():
@@ -48,13 +56,18 @@ def fuzz(asker, count, random, share):
         for name in asker.arguments(route):
             for method in ("GET", "POST"):
                 asker.ask(method, asker.address(route, **{name: random.choice([0, 2**31, 2**63 - 1, 10**30])}), "{}")
+        for method in ("HEAD", "OPTIONS"):
+            asker.ask(method, asker.address(route))
+        for name, start in _HEADERS.items():
+            asker.ask(random.choice(["GET", "POST"]), asker.address(route), headers={name: start + odd_header(random)})
         answer = not route.startswith("api/") and asker.ask("GET", asker.address(route))
         if answer and answer.get("Content-Type", "").startswith("text/html"):
             for method, url, fields in Forms(asker.address(route), answer.text).found:
-                forms.setdefault((method, url, *fields), fields)
-    for (method, url, *names), fields in forms.items():
-        for name in random.choices(names, k=1 + min(len(names), 4) * count // 4) if names else ():
-            changed = fields | {name: random.choice(NUMBERS + WORDS)}
+                # Numbered rows of a form are all alike.
+                for name in fields:
+                    forms.setdefault((method, urlsplit(url).path, re.sub(r"\d+", "", name)), (name, fields))
+    for (method, url, _), (name, fields) in forms.items():
+        for changed in (fields | {name: value} for value in some(NUMBERS + WORDS, count, random)):
             if method == "GET":
                 asker.ask(method, with_query(url, changed))
             else:

@@ -9,6 +9,7 @@ from annotate.imports.services import import_path
 from annotate.labs.services.sheets import import_sheet
 from annotate.studies import protocols
 from mlcore.errors import Refusal
+from tests import factories
 from tests.annotation_files import put
 from tests.fuzz import targets
 from tests.fuzz.mutations import mutate
@@ -32,6 +33,8 @@ def _example(study, folder):
 
 
 def fuzz(asker, count, random, share, scratch):
+    films = factories.study(modality="radiograph")
+    grey = [targets.TARGETS[name][0] for name in ("DICOM film", "DICOM as JPEG-LS", "ANALYZE image")]
     ways = {targets.imported: _import, targets.sheet: _sheet}
     stored = [(name, write, ways[read]) for name, (write, read) in targets.TARGETS.items() if read in ways]
     for name, write, store in [*stored, ("protocol picture", targets.TARGETS["stills"][0], _example)]:
@@ -40,7 +43,8 @@ def fuzz(asker, count, random, share, scratch):
             write(folder)
             path = random.choice(sorted(path for path in folder.rglob("*") if path.is_file()))
             path.write_bytes(content := mutate(path.read_bytes(), random))
-            asker.attempt(f"{name}: {path.name} {content[:400]!r}", partial(_or_refused, store, asker.study, folder))
+            study = films if write in grey else asker.study
+            asker.attempt(f"{name}: {path.name} {content[:400]!r}", partial(_or_refused, store, study, folder))
             shutil.rmtree(folder)
 
 

@@ -38,7 +38,10 @@ SHEET = [
     ["p1", "a", datetime.date(2024, 1, 2), "80% whewellite, 20% apatite", 61, 27.5, "7 x 5 mm", "Ia"],
     ["p2", "b", "13/02/2024", "cystine", 7, "", "1.2 cm", "Va"],
 ]
-LISTING = b"file,patient,split,composition,side\na.png,p1,train,uric acid,left\nb/c.png,007,test,,R\n"
+LISTING = (
+    b"file,patient,split,composition,kidney,pole,papilla,spacing mm\n"
+    b"a.png,p1,train,uric acid,left,upper,2,0.14\nb/c.png,007,test,,R,lower,1,\n"
+)
 
 
 def report(folder):

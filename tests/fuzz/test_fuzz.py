@@ -20,6 +20,6 @@ def test_a_crash_a_glutton_and_a_hang_are_all_noticed(fault, monkeypatch):
 
 
 def test_no_request_gets_a_server_error(db, tmp_path):
-    report = api.fuzz(2, tmp_path, share=0.3)
+    report = api.fuzz(2, tmp_path, share=0.12)
     assert report["faults"] == []
     assert report["statuses"][200] > report["cases"] / 10
