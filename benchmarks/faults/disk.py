@@ -50,9 +50,17 @@ def drill(ledger: Ledger) -> dict[str, Any]:
             until(f"job {job} to name the cause", Job.objects.filter(pk=job, message__contains="disk is full").exists)
 
         server = database()
-        _fill(leaving=0)
-        saving = pool.submit(tracer.save, 100)
-        until("a save to be refused", lambda: tracer.exchanges[-1].status >= 500)
+        saving = pool.submit(tracer.save)
+
+        def is_refused() -> bool:
+            nonlocal saving
+            _fill(leaving=0)
+            if saving.done():
+                saving.result()
+                saving = pool.submit(tracer.save)
+            return tracer.exchanges[-1].status >= 500 and not saving.done()
+
+        until("a save to be refused", is_refused, 0.02)
         until("the database to stop", lambda: _log_is_used_up(server))
         time.sleep(2)
         told = {str(each.body) for each in tracer.exchanges if each.status >= 500}
@@ -61,6 +69,7 @@ def drill(ledger: Ledger) -> dict[str, Any]:
         _FILLER.unlink()
         freed = time.time()
         saving.result()
+        tracer.save()
         admin.start(batch, files)
         settle()
     back = min(each.ended_at for each in tracer.exchanges if each.status == 201 and each.ended_at > freed)
@@ -68,8 +77,10 @@ def drill(ledger: Ledger) -> dict[str, Any]:
 
 
 def _fill(leaving: int) -> None:
-    with _FILLER.open("ab") as filler, suppress(OSError):
-        os.posix_fallocate(filler.fileno(), filler.tell(), shutil.disk_usage(home.HOME).free - leaving)
+    while (excess := shutil.disk_usage(home.HOME).free - leaving) > 0:
+        # If the database takes any of that room meanwhile, the call fails whole.
+        with _FILLER.open("ab") as filler, suppress(OSError):
+            os.posix_fallocate(filler.fileno(), filler.tell(), min(excess, 2**24))
 
 
 def _log_is_used_up(server: psutil.Process) -> bool:
