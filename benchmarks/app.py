@@ -60,7 +60,7 @@ def _measure(world: World, size: int, full: bool) -> Measured:
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")
     work = app_commands.jobs(world)
-    app_commands.cancel_jobs()
+    app_commands.level(world)
     app_commands.cache_what_comes_next(world)
     started, repeats = time.perf_counter(), 15 if full else 5
     with serving(None, "--no-workers") as server:

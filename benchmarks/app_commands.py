@@ -20,6 +20,7 @@ from annotate.learning import snapshots
 from annotate.rounds import candidates
 from annotate.sam import embeddings
 from annotate.sam.models import CachedEmbedding
+from annotate.specimens.calls import waive_all
 from benchmarks import app_rows
 from benchmarks.app_addresses import World
 from mlcore import synthetic
@@ -32,17 +33,18 @@ Timings = dict[str, dict[str, float]]
 
 def give_a_model(world: World) -> None:
     """A real segmenter, trained briefly on the few real frames, and the embedding that the generated frames share."""
-    cancel_jobs()
+    for job in Job.objects.unfinished():
+        cancel(job)
     list(embeddings.embeddings_of(world.study.frames.all()))
     embeddings.publish_decoder(world.study.encoder)
     world.pattern.frame.refresh_from_db()
     _see_through(learning.retrain(study=world.study, by=None, recipe="fast", settings={"steps": 40, "dino": False}))
 
 
-def cancel_jobs() -> None:
-    """No worker runs, so jobs would pile up, and a request that joins one makes fewer queries than one that adds it."""
-    for job in Job.objects.unfinished():
-        cancel(job)
+def level(world: World) -> None:
+    """Clear what earlier steps left waiting, so that a request takes the same path at both sizes."""
+    Job.objects.unfinished().delete()
+    waive_all(study=world.study, user=world.admin)
 
 
 def cache_what_comes_next(world: World) -> None:
@@ -90,7 +92,7 @@ def commands(world: World, *, is_last: bool, full: bool) -> Timings:
         # The stand-in classifier has no weights to predict with.
         stand_in = world.study.models.filter(pk=world.pattern.classifier.pk)
         stand_in.update(live=False)
-        cancel_jobs()
+        level(world)
         found = {name: _command(*line) for name, line in lines.items()}
         if is_last:
             # It removes the stored export too, which the walk of addresses needs.
