@@ -217,8 +217,8 @@ class Disagreement(models.Model):
     label = models.ForeignKey("studies.Label", models.SET_NULL, null=True, related_name="+")
 
 
-class StoneVector(models.Model):
-    """A recipe's features for one mask, kept so that a retrain describes only the new stones."""
+class FrameVector(models.Model):
+    """A recipe's features of a frame or of one mask on it, kept so that a retrain describes only what is new."""
 
     frame = models.ForeignKey(Frame, models.CASCADE, related_name="+")
     pixel_hash = models.CharField(max_length=64)
@@ -226,7 +226,7 @@ class StoneVector(models.Model):
     values = models.BinaryField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["frame", "key"], name="one_stone_vector")]
+        constraints = [models.UniqueConstraint(fields=["frame", "key"], name="one_frame_vector")]
 
 
 class Round(models.Model):

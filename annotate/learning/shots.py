@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from annotate.cases.models import Frame
-from annotate.learning.models import ModelVersion, StoneVector
+from annotate.learning.models import FrameVector, ModelVersion
 from annotate.sam import embeddings
 from mlcore import recipes
 from mlcore.examples import Vector
@@ -52,11 +52,11 @@ class StoredShot:
         return vector
 
     def _stored(self, key: str, compute: Callable[[], Vector]) -> Vector:
-        kept = StoneVector.objects.filter(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash).first()
+        kept = FrameVector.objects.filter(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash).first()
         if kept:
             return np.frombuffer(kept.values, np.float32)
         vector = compute()
-        StoneVector.objects.update_or_create(
+        FrameVector.objects.update_or_create(
             frame=self.frame, key=key, defaults={"pixel_hash": self.frame.pixel_hash, "values": vector.tobytes()}
         )
         return vector

@@ -12,7 +12,7 @@ from annotate.jobs import services as jobs
 from annotate.jobs.models import Job
 from annotate.labs.services.results import record_patient_result, record_result
 from annotate.learning import services, snapshots
-from annotate.learning.models import ModelVersion, StoneVector
+from annotate.learning.models import FrameVector, ModelVersion
 from annotate.review.services.decisions import approve
 from mlcore import masks
 from mlcore.composition import features
@@ -199,7 +199,7 @@ def test_the_classifier_is_scored_and_gated_on_other_patients(study, with_lab_re
     assert first.settings["classes"] == ["uric acid", "whewellite"]
     # Each picture is all one colour, so the strongest baseline, the background alone, does as well as the model.
     assert (first.headline["value"], first.headline["baseline"]) == pytest.approx((2 / 3, 2 / 3))
-    assert StoneVector.objects.filter(key__startswith="dino-colour").count() == 7 * 2  # Stones and backgrounds.
+    assert FrameVector.objects.filter(key__startswith="dino-colour").count() == 7 * 2  # Stones and backgrounds.
 
     for frame, swapped in zip(with_lab_results, ["uric acid"] * 2 + ["whewellite"] * 2, strict=True):
         record_result(specimen=Specimen.objects.get(procedure__patient=frame.patient), user=None, text=swapped)

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from annotate.jobs.models import Job
 from annotate.labs.services.results import record_patient_result, record_result
-from annotate.learning.models import StoneVector
+from annotate.learning.models import FrameVector
 from annotate.learning.services import make_live
 from annotate.specimens import calls, jobs
 from annotate.specimens.work import mapping
@@ -37,7 +37,7 @@ def test_a_specimen_gets_a_vote_maps_and_similar_stones(client, study, reviewer,
     assert [each["composition"] for each in found["similar"]] == ["uric acid"] * 2 + ["whewellite"] * 3
     assert found["similar_hidden"] == 1
     assert not specimen.lab_results.exists()
-    assert not StoneVector.objects.filter(frame__patient=specimen.procedure.patient).exists()
+    assert not FrameVector.objects.filter(frame__patient=specimen.procedure.patient).exists()
     assert not study.tracings.filter(frame__patient=specimen.procedure.patient).exists()
 
     # An approved tracing replaces the segmenter's guess.
