@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from mlcore import masks
 from mlcore.examples import TracedShape
@@ -18,6 +19,7 @@ from mlcore.sam.placement import Placement
 _DONE_IOU = 0.92
 _MOST_CLICKS = 7
 _BOXES, _PREFILLS = 0.1, 0.35
+_DROPPED_CHANNELS = 0.25
 
 
 @dataclass
@@ -32,10 +34,10 @@ class Lesson:
 
     def __post_init__(self) -> None:
         shot, side = self.shape.shot, self.shape.shot.variant.size // 2
+        whole = shot.embedding()
+        maps = whole.fine, whole.medium, _thinned(whole.coarse, self.random)
         # With each cell's channels side by side, torch copies less.
-        self.embedding = Embedding(
-            *(each.transpose(1, 2, 0).copy().transpose(2, 0, 1) for each in vars(shot.embedding()).values())
-        )
+        self.embedding = Embedding(*(each.transpose(1, 2, 0).copy().transpose(2, 0, 1) for each in maps))
         self.placement = Placement(shot.variant, (0, 0, side, side))
         traced = masks.decode(self.shape.counts, shot.height, shot.width)
         cover = Placement(shot.variant, shot.crop).shrink(traced, side)
@@ -94,6 +96,14 @@ def prefill(truth: Mask, random: np.random.Generator) -> Mask:
     lobes = waves(1.2)
     shift = random.uniform(0.08, 0.45) * lobes * np.abs(lobes) + 0.04 * waves(0.4)
     return np.asfortranarray(depth.clip(max=radius) + radius * shift > 0)
+
+
+def _thinned(coarse: NDArray[np.float16], random: np.random.Generator) -> NDArray[np.float16]:
+    """Some channels flattened to their mean. A decoder that knows its frames by heart stops heeding clicks."""
+    values = coarse.astype(np.float32)
+    means = values.mean((1, 2), keepdims=True)
+    gains = (random.random((len(values), 1, 1)) > _DROPPED_CHANNELS) / np.float32(1 - _DROPPED_CHANNELS)
+    return (means + (values - means) * gains).astype(np.float16)
 
 
 def _loose_box(truth: Mask, random: np.random.Generator) -> Box:

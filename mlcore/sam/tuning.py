@@ -154,11 +154,13 @@ class _Tuning:
                 open_lessons.append(next(coming) if lesson.is_over else lesson)
             for optimiser in self.optimisers:
                 self.scaler.unscale_(optimiser)
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1, foreach=True)
+            norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1, foreach=True)
             share = (step + 0.5) / steps
             for optimiser, peak in zip(self.optimisers, peaks, strict=True):
                 optimiser.param_groups[0]["lr"] = peak * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
-                self.scaler.step(optimiser)
+                # In float16 an overflow is routine, and clipping spreads it to optimisers that the scaler found clean.
+                if norm.isfinite() or not self.scaler.is_enabled():
+                    self.scaler.step(optimiser)
             self.scaler.update()
             self.network.zero_grad()
             yield total / _BATCH

@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
+import torch
 
 from mlcore import masks, synthetic
 from mlcore.errors import Refusal
 from mlcore.evaluation import clicks
 from mlcore.examples import LoadedShot, TracedShape
-from mlcore.sam import graphs, simulation, tuning, variants
+from mlcore.sam import graphs, networks, simulation, tuning, variants
 from mlcore.sam.decoder import Decoder
 from mlcore.sam.embedding import Embedding
+from mlcore.sam.lessons import lessons
 from mlcore.sam.mending import Point
+from mlcore.sam.tuned_network import TunedNetwork
 
 STONE, FIELD = 7, 9
 
@@ -40,6 +43,17 @@ def test_one_click_follows_the_label_on_an_unseen_frame():
     assert clicks.needed(decoder, disc) < clicks.needed(
         Decoder(graphs.decoder_graph(variants.variant()).read_bytes()), disc
     )
+
+
+def test_an_overflow_in_one_optimisers_float16_gradients_spoils_no_weight(monkeypatch):
+    """As on a GPU without bfloat16. Only the loss scaling is switched on, since a processor is slow at float16."""
+    scaler, loss = torch.GradScaler, tuning._loss
+    monkeypatch.setattr(torch, "GradScaler", lambda device, enabled: scaler(device))
+    network = TunedNetwork(networks.decoder_network(variants.variant()), 512, 2)
+    monkeypatch.setattr(tuning, "_loss", lambda *given: loss(*given) + 1e38 * network.labels.sum())
+    coming = lessons(traced(0)[0], np.random.default_rng(0))
+    assert len(list(tuning._Tuning(network, [STONE, FIELD], 3e-4).run(coming, 2))) == 2
+    assert all(weights.isfinite().all() for weights in network.parameters())
 
 
 def test_the_original_sam_can_be_tuned(monkeypatch):
