@@ -105,7 +105,10 @@ def _measure(folder: Path, full: bool) -> tuple[Target, dict[str, Any]]:
         "lead with half the labels, over all budgets": [{"against": rival} | halved[rival] for rival in RIVALS],
         "processor seconds": sum(each["seconds"] for name in names if name not in alias for each in played[name]),
     }
-    return at_least(f"{folder.name}: Dice with half the labels, minus random's", halved["random"]["lead"], 0), figures
+    # A set of few patients can flatter either split by chance, so a saving must show in both.
+    on_validation = np.mean([validation[selection.DEFAULT, n] - validation["random", 2 * n] for n in budgets[:-1]])
+    title = f"{folder.name}: Dice with half the labels, minus random's, in the worse of validation and test"
+    return at_least(title, min(halved["random"]["lead"], float(on_validation)), 0), figures
 
 
 def interval(values: np.ndarray, patients: np.ndarray, name: str) -> dict[str, float]:
