@@ -43,7 +43,7 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[dict[str,
 @register.simple_tag(takes_context=True)
 def page_address(context: template.RequestContext, number: int, parameter: str) -> str:
     """A second list on one page names a `parameter` of its own."""
-    return querystring(context, **{parameter or "page": number})
+    return querystring(context, None, **{parameter or "page": number})
 
 
 @register.simple_tag

@@ -173,13 +173,13 @@ def test_going_back_brings_back_that_models_prefills(study, admin, plant, plante
 
 def test_a_round_is_dropped_if_its_model_is_rolled_back_meanwhile(study, admin, plant, retrain, run_jobs, monkeypatch):
     plant("a")
-    first, second, prefill = retrain(), retrain(), choosing._prefill
+    first, second, prefill = retrain(), retrain(), choosing.prefill
 
     def roll_back(*given):
         services.make_live(version=first, by=admin)
         return prefill(*given)
 
-    monkeypatch.setattr(choosing, "_prefill", roll_back)
+    monkeypatch.setattr(choosing, "prefill", roll_back)
     services.make_live(version=second, by=admin)
     run_jobs(queue="train")
     assert [each.model for each in study.rounds.all()] == [first] * 3

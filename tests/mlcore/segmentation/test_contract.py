@@ -12,6 +12,7 @@ from mlcore import masks, recipes, synthetic
 from mlcore.errors import Refusal
 from mlcore.examples import LoadedShot, TracedFrame
 from mlcore.segmentation import fast, glance
+from mlcore.selection.disagreement import PASSES
 from mlcore.settings import chosen
 
 QUICK = {
@@ -76,9 +77,9 @@ def test_it_is_stored_as_safetensors_and_json_and_answers_the_same_when_loaded(r
 
 def test_it_is_most_unsure_at_the_edge_and_says_so_the_same_way_twice(model, frames):
     shot = frames[3].shot
-    survey = model.survey(shot, passes=3)
+    survey = model.survey(shot, passes=PASSES)
     assert survey.outline == model.predict(shot)
-    assert 0 < survey.disagreement == model.survey(shot, passes=3).disagreement < 1
+    assert 0 < survey.disagreement == model.survey(shot, passes=PASSES).disagreement < 1
     assert 0 < survey.entropy <= survey.map.mean() + 1e-3 < 1
     share = model.placement(shot).shrink(masks.decode(frames[3].masks[STONE], 240, 320), len(survey.map))
     assert survey.map[(share > 0) & (share < 1)].mean() > survey.map.mean()
