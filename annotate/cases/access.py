@@ -40,7 +40,7 @@ def with_cover(recordings: Iterable[Recording]) -> list[Recording]:
     """Give each recording `cover`, its first frame or None, in one query."""
     listed: list[Any] = list(recordings)
     first = Frame.objects.filter(recording__in=listed).order_by("recording", "time_ms").distinct("recording")
-    covers = {frame.recording_id: frame for frame in first.only("recording", "pixel_hash")}
+    covers = {frame.recording_id: frame for frame in first.only("recording", "pixel_hash", "levels")}
     for recording in listed:
         recording.cover = covers.get(recording.pk)
     return listed

@@ -238,7 +238,8 @@ class Frame(models.Model):
 
     @property
     def thumbnail_url(self) -> str:
-        return f"/frames/{self.pk}/thumbnail/?v={self.pixel_hash[:12]}"
+        # A film's thumbnail shows levels that its picture hides, so a box can change the one and not the other.
+        return f"/frames/{self.pk}/thumbnail/?v={str(self.levels)[-16:-4] or self.pixel_hash[:12]}"
 
     @property
     def levels_url(self) -> str | None:

@@ -112,7 +112,9 @@ def _rows(name: str, table: Table, left_out: dict[str, str]) -> Iterator[tuple[s
                     raise Refusal(f"Row {number} has the split '{value}'. {remedy}")
                 left_out.setdefault(f"The {column} '{value}' was left out, here and further down. {remedy}", row)
         spacing = _spacing(values.pop("across", ""), values.pop("down", ""), number)
-        yield written, Case(**values, spacing=spacing, row=row, cells=dict(zip(keys, cells, strict=True)) | values)
+        whole = dict(zip(keys, cells, strict=True))
+        whole |= {key: "" for key in whole.keys() & {"kidney", "pole", "papilla"} if whole[key].lower() in _MISSING}
+        yield written, Case(**values, spacing=spacing, row=row, cells=whole | values)
 
 
 def _spacing(across: str, down: str, row: int) -> Spacing | None:

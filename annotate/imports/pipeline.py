@@ -20,7 +20,7 @@ from annotate.imports.lab_results import Problem, record_lab_results
 from annotate.imports.models import Import, Outcome
 from annotate.imports.patients import Register
 from annotate.imports.planning import Entry, Plan
-from annotate.papillae.importing import mark_listed
+from annotate.papillae.importing import mark_listed, send_untraced
 from annotate.runtime import outages
 from mlcore.errors import Refusal
 from mlcore.formats.matching import stem
@@ -47,7 +47,8 @@ def _carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None) -
     if not _is_own_export(plan, taken):
         lab_results, problems = record_lab_results(study=study, user=by, sheets=plan.lab_sheets, rows=rows)
     pictures = [(intake.recording, intake.frames, entry.case) for entry, intake in taken]
-    problems += mark_listed(study, pictures, to_trace=not plan.annotations.sources)
+    papillae, unmarked = mark_listed(pictures)
+    problems += unmarked
     annotations = None
     if plan.annotations.sources:
         annotations, broken = take_annotations(
@@ -61,6 +62,7 @@ def _carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None) -
             progress=progress,
         )
         failures |= broken
+    send_untraced(study, papillae)
     summary = {
         # An upload is imported once, so what a killed attempt brought in counts. A command may be run again.
         "added": sum(

@@ -21,6 +21,7 @@ from annotate.imports.planning import Naming, Plan, make_plan
 from annotate.imports.scratch import scratch_folder
 from annotate.jobs.running import Run
 from annotate.jobs.services import JobKind, enqueue
+from annotate.runtime import outages
 from annotate.studies.models import Study
 from annotate.studies.services import find_study
 from mlcore.errors import Refusal
@@ -106,6 +107,8 @@ def _plan_uploads(owner: Import, scratch: Path, run: Run) -> Plan:
         for copied in uploads.fetch_files(owner, arrived):
             run.progress(copied >> 20, megabytes, "Fetching the upload, in MB")
     except OSError as error:
+        if outages.cause(error) == outages.STORE_AWAY:
+            raise
         raise Refusal(f"The worker cannot put the upload together: {error.strerror}.") from error
     # One chosen folder or zip imports as it would from the command line.
     chosen = list(arrived.iterdir())

@@ -19,6 +19,7 @@ from annotate.accounts.models import User
 from annotate.cases.models import Batch
 from annotate.imports.gathering import check_depth, clean_name, is_clutter
 from annotate.imports.models import Import, Upload
+from annotate.runtime import outages
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.media.limits import FILE_BYTES
@@ -70,6 +71,8 @@ def receive(*, upload: Upload, body: Stream) -> bool:
         except UnreadablePostError:  # the sender has gone, and will ask where to go on from
             return False
         except OSError as error:
+            if outages.cause(error) == outages.STORE_AWAY:
+                raise
             raise Refusal(f"The server cannot store the upload: {error.strerror}.") from error
         if not size:
             return True
@@ -120,8 +123,21 @@ def discard(owner: Import) -> None:
     if owner.state not in ("uploading", "stopped"):
         raise Refusal("Only an upload that is unfinished or has stopped can be discarded. Cancel it first.")
     import_id = owner.pk
-    (owner if owner.batch.recordings.exists() else owner.batch).delete()
+    if owner.batch.recordings.exists():
+        give_up(owner)
+    else:
+        owner.batch.delete()
     transaction.on_commit(lambda: delete_parts(import_id))
+
+
+def give_up(owner: Import) -> None:
+    """A private import's row stays with its recordings, since it is how their folders keep their codes."""
+    if owner.patient_folders == Import.Folders.PRIVATE and owner.batch.recordings.exists():
+        owner.uploads.all().delete()
+        # With a fingerprint it is an import that was cut short, and no longer an upload to go on with.
+        Import.objects.filter(pk=owner.pk).update(job=None, fingerprint=uuid4().hex)
+    else:
+        owner.delete()
 
 
 def discard_abandoned() -> None:

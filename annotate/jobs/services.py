@@ -21,8 +21,11 @@ from annotate.studies.models import Study
 MOST_ATTEMPTS = 4
 MOST_EXCUSES = 100
 PAUSE_PER_EXCUSE = timedelta(seconds=5)
-# A later session may have been given a dead one's process id.
-_ITS_SESSION = "pg_stat_activity WHERE pid = jobs_job.session AND backend_start <= jobs_job.heartbeat_at"
+# A later session may have been given a dead one's process id, and a restored copy holds the original's.
+_ITS_SESSION = (
+    "pg_stat_activity WHERE pid = jobs_job.session AND datname = current_database() "
+    "AND backend_start <= jobs_job.heartbeat_at"
+)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 
 from annotate.cases.models import Frame, Recording
+from annotate.imports.annotations.models import StagedSheet
 from annotate.imports.frames_table import Case
 from annotate.papillae import services
 from annotate.papillae.models import MOST_PER_POLE, Papilla, Representative
@@ -22,9 +24,9 @@ _NUMBERS = {str(number): number for number in range(1, MOST_PER_POLE + 1)}
 
 
 def mark_listed(
-    study: Study, files: Iterable[tuple[Recording, Sequence[Frame], Case]], *, to_trace: bool
-) -> list[tuple[str, str]]:
-    """Have each picture represent the papilla that its row names. Gives each row that could not, with the cause."""
+    files: Iterable[tuple[Recording, Sequence[Frame], Case]],
+) -> tuple[list[Frame], list[tuple[str, str]]]:
+    """Have each picture represent the papilla that its row names. Gives them, and the rows that failed with why."""
     problems, marked = [], []
     # Rows that give no number take those that are left.
     for recording, frames, case in sorted(files, key=lambda file: not file[2].cells.get("papilla")):
@@ -33,11 +35,16 @@ def mark_listed(
                 marked += _mark(recording, frames, case.cells)
         except Refusal as refusal:
             problems.append((case.row, f"Its papilla was left out. {refusal}"))
-    if to_trace and marked:
-        with transaction.atomic():
-            services.send_to_tracers(study, marked)
-            services.prefill_all(study)
-    return problems
+    return marked, problems
+
+
+@transaction.atomic
+def send_untraced(study: Study, marked: Sequence[Frame]) -> None:
+    """Queue those that came with no tracing, nor with one that waits for its preview to be confirmed."""
+    bare = study.frames.filter(pk__in=[frame.pk for frame in marked], tracings__isnull=True)
+    if waiting := list(bare.exclude(Exists(StagedSheet.objects.filter(frame=OuterRef("pk"))))):
+        services.send_to_tracers(study, waiting)
+        services.prefill_all(study)
 
 
 @transaction.atomic
@@ -57,7 +64,7 @@ def _mark(recording: Recording, frames: Sequence[Frame], cells: Mapping[str, str
     place = {"procedure_id": recording.procedure_id, "side": side, "pole": pole}
     same_pole = Papilla.objects.filter(**place)
     if not number and Representative.objects.filter(frame=frames[0], papilla__in=same_pole).exists():
-        return []
+        return list(frames)
     if not (papilla := same_pole.filter(number=number or 0).first()):
         services.place(papilla := Papilla(**place), number)
     services.represent(papilla, frames[0])

@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from annotate.cases.models import Patient, Recording
 from annotate.imports.annotations.models import LeftOut
 from annotate.imports.models import Import, Outcome, Upload
+from annotate.imports.uploads import give_up
 from annotate.jobs.services import cancel
 from annotate.withdrawal import files
 from annotate.withdrawal.jobs import REMOVED
@@ -29,7 +30,10 @@ def forget(patient: Patient) -> set[str]:
     for owner in list(doubtful_uploads(patient).select_related("job")):
         if owner.job:
             cancel(owner.job)
-        (owner if owner.summary is None else owner.uploads.all()).delete()
+        if owner.summary is None:
+            give_up(owner)
+        else:
+            owner.uploads.all().delete()
     going_on = set(Upload.objects.filter(owner__in=imports).values_list("owner", flat=True))
 
     outcomes = Outcome.objects.filter(owner=OuterRef("pk"))

@@ -20,7 +20,8 @@ def models_that_saw(patient: Patient) -> QuerySet[ModelVersion]:
 def forget(patient: Patient) -> set[str]:
     """Gives the files to delete."""
     saw = set(models_that_saw(patient).values_list("pk", flat=True))
-    snapshots = SnapshotFrame.objects.filter(frame__patient=patient).values("snapshot")
+    shown = set(SnapshotFrame.objects.filter(frame__patient=patient).values_list("snapshot", "split"))
+    snapshots = {snapshot for snapshot, _ in shown}
     specimens = SnapshotSpecimen.objects.filter(result__specimen__procedure__patient=patient)
     counted = set(specimens.values_list("snapshot", "split"))
     others = Procedure.objects.filter(patient__study=patient.study_id).exclude(patient=patient)
@@ -32,6 +33,10 @@ def forget(patient: Patient) -> set[str]:
             # A confusion matrix counts each lab result, which the remaining specimens would give away.
             if scores and version.task == recipes.COMPOSITION and (version.snapshot_id, split) in counted:
                 version.scores[split], version.scores_withdrawn = {}, True
+            # The agreement of coverage plots each frame's own figures.
+            if version.judged_as == recipes.SEGMENTATION and (version.snapshot_id, split) in shown:
+                for label in scores.values():
+                    label.pop("coverage", None)
         _drop_scopes(version.scores, own_scopes)
         # Its model card has to change.
         doomed.add(str(version.package))

@@ -45,6 +45,8 @@ class Classifier:
         self.network: nn.Module = resnet50(1, is_pretrained).to(self.device, memory_format=torch.channels_last).eval()
 
     def logits(self, windows: Tensor) -> Tensor:
+        if not len(windows):
+            return torch.empty(0)
         with torch.no_grad():
             return torch.cat([self._forward(part).cpu() for part in windows.split(32)])
 

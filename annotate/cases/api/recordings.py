@@ -60,7 +60,7 @@ def frames(request: Request, pk: int) -> Response:
     """The stored frames by time. POST adds the one on show at a time: 201 if it is new."""
     found = recording_for(request, pk, Role.TRACER)
     if request.method == "GET":
-        strip = found.frames.order_by("time_ms").only("recording", "time_ms", "pixel_hash")
+        strip = found.frames.order_by("time_ms").only("recording", "time_ms", "pixel_hash", "levels")
         return Response(StripFrameSerializer(strip, many=True).data)
     before = found.frames.count()
     frame = add_frame(recording=found, **validated(serializers.MomentSerializer, request))

@@ -11,6 +11,7 @@ from annotate.learning.models import ModelVersion
 from annotate.learning.scoring import gate, segmentation
 from annotate.learning.shots import StoredShot, loaded
 from annotate.learning.snapshots import Labels
+from mlcore import masks
 from mlcore.evaluation import finding, outlines
 from mlcore.evaluation.folds import Mark
 from mlcore.examples import BONES, STONE, TracedFrame
@@ -72,7 +73,13 @@ def baselines(
 def _with_roles(labels: Labels, frames: Sequence[TracedFrame]) -> list[TracedFrame]:
     named = {each.pk: STONE if each.is_stone else each.name.lower() for each in labels.snapshot.study.labels.all()}
     roles = {label: role for label, role in named.items() if role in (STONE, *BONES)}
-    return [replace(each, roles=roles) for each in frames]
+
+    def known(frame: TracedFrame) -> dict[int, str]:
+        """Every film shows bone, so an empty bone label was not traced."""
+        size, traced = (frame.shot.height, frame.shot.width), frame.masks.items()
+        return {pk: counts for pk, counts in traced if roles.get(pk) not in BONES or masks.area(counts, *size)}
+
+    return [replace(each, roles=roles, masks=known(each)) for each in frames]
 
 
 def _marked(reader: finding.Reader, films: Sequence[TracedFrame], report: Watcher, doing: str) -> list[finding.Marked]:

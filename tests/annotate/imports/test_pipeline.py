@@ -8,7 +8,8 @@ from PIL import Image
 
 from annotate.cases.models import Procedure
 from annotate.exports.services import export_to_folder
-from annotate.imports import pipeline
+from annotate.imports import pipeline, uploads
+from annotate.imports.models import Import
 from annotate.imports.planning import Naming
 from annotate.imports.services import import_path
 from annotate.labs.classes import current_results, specimen_classes
@@ -156,6 +157,15 @@ def test_folders_may_be_study_codes(run, study, pictures):
 def test_one_folder_round_the_patients_is_not_taken_for_a_patient(run, pictures):
     with pytest.raises(Refusal, match="Everything lies in 'all'"):
         run(pictures("all/K1/a.png", "all/K2/a.png"), patient_folders="private")
+
+
+def test_a_private_import_that_is_given_up_still_lends_its_codes(run, study, pictures):
+    run(pictures("MRN 123/a.png"), patient_folders="private")
+    Import.objects.update(summary=None, fingerprint="")
+    uploads.discard(Import.objects.get(batch__study=study))
+    assert Import.objects.get(batch__study=study).state == "unfinished"
+    run(pictures("MRN 123/b.png", folder="next"), patient_folders="private")
+    assert [patient.frames.count() for patient in study.patients.all()] == [2]
 
 
 def test_private_folders_keep_their_new_codes_from_one_import_to_the_next(run, study, pictures):

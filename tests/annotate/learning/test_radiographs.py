@@ -8,9 +8,10 @@ from django.db import transaction
 from django.urls import reverse
 from PIL import Image
 
-from annotate.learning import policies, services
+from annotate.learning import policies, services, snapshots
 from annotate.learning.management.commands import train
 from annotate.learning.models import TrainingPolicy
+from annotate.learning.scoring import finding
 from annotate.rounds.models import Check
 from annotate.rounds.services import check_all, findings
 from annotate.studies.models import Role
@@ -53,6 +54,15 @@ def test_each_modality_has_its_own_defaults_and_refuses_the_others_recipes(study
         services.retrain(study=radiographs, by=None, recipe="fast")
     with pytest.raises(Refusal, match="not for endoscopy studies"):
         services.retrain(study=study, by=None, recipe="stone-finder")
+
+
+def test_a_film_with_only_its_stones_traced_says_nothing_of_its_bones(db):
+    study = factories.study(modality="radiograph")
+    frame = factories.frame(study, kub(0).picture, split="train")
+    factories.approved(frame, [factories.shape(frame, kub(0).mask())])
+    labels = snapshots.take(study)
+    assert len(labels.frames["train"][0].masks) == 3
+    assert list(finding.examples(labels, {})[0].masks) == [study.labels.get(name="stone").pk]
 
 
 def test_train_prefills_the_next_round_with_a_heat_map_but_not_the_frames_that_score(trained, db):

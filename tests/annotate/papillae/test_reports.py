@@ -16,6 +16,7 @@ from annotate.review.services import decisions
 from annotate.specimens.blinding import disclose
 from annotate.studies.models import Study
 from annotate.studies.services import change_label
+from annotate.tracing.models import Assignment
 from tests import factories
 from tests.annotation_files import object_map
 
@@ -111,6 +112,21 @@ def test_an_export_carries_papillae_and_imports_again(study, patient, coverage, 
     again.memberships.create(user=reviewer, role=2)
     assert not left_out
     assert coverage(again.patients.get())["measured"] == coverage(patient)["measured"]
+
+
+def test_an_import_queues_the_papillae_that_came_without_a_mask_and_reads_na_as_nothing(db, tmp_path):
+    rows = {"traced": "L,upper,1", "bare": "L,upper,NA", "stone": "NA,NA,NA"}
+    for seed, name in enumerate(rows):
+        picture = np.random.default_rng(seed).integers(60, 256, (48, 64, 3), np.uint8)
+        Image.fromarray(picture).save(tmp_path / f"{name}.png")
+    (tmp_path / "traced.obj").write_bytes(object_map(np.tri(48, 64, dtype=np.uint8)[None], ["Original", "papilla"]))
+    lines = ["file,patient,kidney,pole,papilla", *(f"{name}.png,K1,{place}" for name, place in rows.items())]
+    (tmp_path / "frames.csv").write_text("\n".join(lines))
+    study, left_out = bring(tmp_path, "partly")
+    assert not left_out
+    assert list(
+        Assignment.objects.filter(frame__study=study).values_list("frame__representative__papilla__number")
+    ) == [(2,)]
 
 
 def test_object_maps_reach_the_report_and_bad_ones_reach_review(reviewer, coverage, tmp_path):

@@ -52,6 +52,7 @@ def test_the_whole_method_trains_loads_and_gives_no_chance_to_what_it_masks(kubs
     model = paper.train(frames, seed=0, progress=lambda done, total: None, settings=quick)
     model = paper.load(model.dump(), json.loads(json.dumps(model.settings)))
     assert model.predict(frames[0].shot).masks.keys() == set(ALL)
+    assert model.classifier.logits(torch.empty(0, 1, 100, 100)).shape == (0,)
     model.bones.predict = lambda shot: frames[0]
     centres, _ = patches.centres(kubs[0].mask(), patches.SIDE)
     reading = model.read(frames[0].shot, centres)
