@@ -21,6 +21,7 @@ _COLUMNS = {
     "down": ("spacing y mm",),
     "spacing_at": ("spacing at",),
 }
+SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _WORDS = {
     "split": {
         **dict.fromkeys(("train", "training"), "train"),
@@ -28,7 +29,7 @@ _WORDS = {
         **dict.fromkeys(("test", "testing"), "test"),
     },
     "view": {"surface": "surface", "section": "section"},
-    "side": {"left": "left", "l": "left", "right": "right", "r": "right"},
+    "side": SIDES,
     "spacing_at": {"patient": "patient", "detector": "detector"},
 }
 # How R, pandas, databases and spreadsheets write a missing value. Read as a code, it would be one invented patient.

@@ -107,9 +107,7 @@ def _plan_uploads(owner: Import, scratch: Path, run: Run) -> Plan:
         for copied in uploads.fetch_files(owner, arrived):
             run.progress(copied >> 20, megabytes, "Fetching the upload, in MB")
     except OSError as error:
-        if outages.cause(error) == outages.STORE_AWAY:
-            raise
-        raise Refusal(f"The worker cannot put the upload together: {error.strerror}.") from error
+        outages.refuse_unless_store_away(error, "The worker cannot put the upload together")
     # One chosen folder or zip imports as it would from the command line.
     chosen = list(arrived.iterdir())
     source = chosen[0] if len(chosen) == 1 else arrived

@@ -71,9 +71,7 @@ def receive(*, upload: Upload, body: Stream) -> bool:
         except UnreadablePostError:  # the sender has gone, and will ask where to go on from
             return False
         except OSError as error:
-            if outages.cause(error) == outages.STORE_AWAY:
-                raise
-            raise Refusal(f"The server cannot store the upload: {error.strerror}.") from error
+            outages.refuse_unless_store_away(error, "The server cannot store the upload")
         if not size:
             return True
         unchanged = Upload.objects.filter(pk=upload.pk, received=upload.received)

@@ -7,14 +7,13 @@ from django.db.models import Exists, OuterRef
 
 from annotate.cases.models import Frame, Recording
 from annotate.imports.annotations.models import StagedSheet
-from annotate.imports.frames_table import Case
+from annotate.imports.frames_table import SIDES, Case
 from annotate.papillae import services
 from annotate.papillae.models import MOST_PER_POLE, Papilla, Representative
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.tables import as_code, column_key
 
-_SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _POLES = {
     **dict.fromkeys(("upper", "u", "up", "superior"), "upper"),
     **dict.fromkeys(("middle", "m", "mp", "mid", "interpolar"), "middle"),
@@ -49,7 +48,7 @@ def send_untraced(study: Study, marked: Sequence[Frame]) -> None:
 
 @transaction.atomic
 def _mark(recording: Recording, frames: Sequence[Frame], cells: Mapping[str, str]) -> list[Frame]:
-    side = _SIDES.get(column_key(cells.get("kidney") or cells.get("side", "")))
+    side = SIDES.get(column_key(cells.get("kidney") or cells.get("side", "")))
     pole = _POLES.get(column_key(cells.get("pole", "")).removesuffix(" pole"))
     written = as_code(cells.get("papilla", ""))
     number = _NUMBERS.get(written.lstrip("0"))

@@ -4,6 +4,7 @@ import errno
 import logging
 import shutil
 import sys
+from typing import NoReturn
 
 import psycopg
 from botocore import exceptions as s3
@@ -42,6 +43,13 @@ def cause(error: BaseException | None) -> str:
     if isinstance(error, s3.ClientError) and error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500:
         return STORE_AWAY
     return cause(error.__cause__ or error.__context__)
+
+
+def refuse_unless_store_away(error: OSError, failure: str) -> NoReturn:
+    """S3's timeouts are OSErrors too, and those pass, so they go on up to be tried again."""
+    if cause(error) == STORE_AWAY:
+        raise error
+    raise Refusal(f"{failure}: {error.strerror}.") from error
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
