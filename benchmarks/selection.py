@@ -17,14 +17,13 @@ from benchmarks.selection_campaign import Campaigns
 from benchmarks.stages import stage
 from mlcore import selection
 from mlcore.errors import Refusal
-from mlcore.evaluation.intervals import FEWEST_PATIENTS
+from mlcore.evaluation import intervals
 
 SETS = ("polyp-sequences", "polyps")
 RIVALS = ("random", "spread")
 SEEDS = 5
 BUDGETS = {False: (10, 20, 40), True: (10, 20, 40, 80)}
 """By whether the run is `--full`."""
-_RESAMPLES = 2000
 
 
 def run(data: Path | None, full: bool) -> Report:
@@ -43,8 +42,9 @@ def _measure(folder: Path, full: bool) -> tuple[Target, dict[str, Any]]:
     splits = sets.load(folder)
     training, unseen = splits["train"], {split: splits[split] for split in ("validation", "test")}
     budgets = [budget for budget in BUDGETS[full] if budget <= len(training)]
-    if len(budgets) < 2 or len({frame.patient for frame in splits["test"]}) < FEWEST_PATIENTS:
-        raise Refusal(f"{folder} needs {BUDGETS[full][1]} training frames and {FEWEST_PATIENTS} test patients.")
+    if len(budgets) < 2 or len({frame.patient for frame in splits["test"]}) < intervals.FEWEST_PATIENTS:
+        needs = f"{BUDGETS[full][1]} training frames and {intervals.FEWEST_PATIENTS} test patients"
+        raise Refusal(f"{folder} needs {needs}.")
     campaigns = cache(lambda: Campaigns(training))
 
     def play(name: str, seed: int) -> dict[str, Any]:
@@ -113,9 +113,8 @@ def _measure(folder: Path, full: bool) -> tuple[Target, dict[str, Any]]:
 
 def interval(values: np.ndarray, patients: np.ndarray, name: str) -> dict[str, float]:
     """The mean of (seeds, frames) values, bootstrapped by drawing both seeds and whole patients."""
-    random, owners = np.random.default_rng(0), np.unique(patients, return_inverse=True)[1]
-    seeds, people = (random.multinomial(size, [1 / size] * size, _RESAMPLES) for size in (len(values), max(owners) + 1))
-    weights = people[:, owners]
+    seeds, weights = intervals.resampled(np.arange(len(values)), seed=1), intervals.resampled(patients)
     means = (seeds @ values * weights).sum(1) / weights.sum(1) / len(values)
-    low, high = np.quantile(means, [0.025, 0.975])
-    return {name: float(values.mean()), "low": float(low), "high": float(high)}
+    found = intervals.interval(means, patients, is_share=False)
+    assert found
+    return {name: found["value"], "low": found["low"], "high": found["high"]}

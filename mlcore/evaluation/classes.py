@@ -9,8 +9,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, estimate
-from mlcore.evaluation.resampling import Numbers, interval, resampled, roc_area
+from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, Numbers, estimate, interval, resampled
 from mlcore.examples import Call, KnownStone
 
 Caller = Callable[[KnownStone], Call]
@@ -120,6 +119,14 @@ def report(stones: Sequence[KnownStone], calls: Sequence[Call]) -> ClassReport |
             for place, name in enumerate(names)
         },
     )
+
+
+def roc_area(truths: NDArray[np.bool_], chances: Numbers, weights: Numbers) -> Numbers:
+    """For each row of weights, the chance that a true example outranks another. A tie counts half."""
+    order = np.argsort(chances)
+    starts = np.unique(chances[order], return_index=True)[1]
+    true, other = (np.add.reduceat((weights * side)[:, order], starts, axis=1) for side in (truths, ~truths))
+    return (true * (other.cumsum(1) - other / 2)).sum(1) / (true.sum(1) * other.sum(1))
 
 
 def _level(stones: Sequence[KnownStone], model: Caller, baselines: Mapping[str, Caller]) -> Level:

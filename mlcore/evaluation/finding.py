@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from mlcore import masks
-from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, estimate
-from mlcore.evaluation.resampling import Numbers, interval, resampled, roc_area
+from mlcore.evaluation.classes import roc_area
+from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, Numbers, estimate, interval, resampled
 from mlcore.examples import Shot, TracedFrame
 from mlcore.radiographs import patches, spots
 

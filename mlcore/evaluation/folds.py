@@ -11,7 +11,7 @@ from mlcore.evaluation.intervals import FEWEST_PATIENTS, Estimate, estimate
 
 
 class Mark(NamedTuple):
-    """How well one held-out frame or specimen was answered, from 0 to 1."""
+    """How well one held-out frame or specimen was answered, from 0 to 1. Right or wrong is a bool."""
 
     value: float
     patient: int

@@ -1,20 +1,22 @@
-"""Means with intervals that treat the patient, not the frame, as the unit of evidence."""
+"""Intervals that treat the patient, not the frame, as the unit of evidence: a figure is computed again on each of
+many draws of whole patients."""
 
 from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+Numbers = NDArray[np.float64]
 FEWEST_PATIENTS = 3
 """With fewer, an interval says nothing, so no score is given."""
 
-_RESAMPLES = 2000
-_MOST_DRAWN_SINGLY = 200
+_DRAWS = 1000
 _Z = 1.96
 
 
 class Estimate(TypedDict):
-    """A mean over `count` frames or specimens, and its 95% interval."""
+    """A figure over `count` frames or specimens, and its 95% interval."""
 
     value: float
     low: float
@@ -24,7 +26,7 @@ class Estimate(TypedDict):
 
 
 def estimate(values: Sequence[float], patients: Sequence[int], groups: Sequence[int] = ()) -> Estimate | None:
-    """The mean of `values`, bootstrapped by drawing whole patients. None with too few patients.
+    """The mean of `values`, or a share if they are bools. None with too few patients.
 
     With a group for each value, such as its label, it is the mean of the groups' means.
     """
@@ -35,30 +37,40 @@ def estimate(values: Sequence[float], patients: Sequence[int], groups: Sequence[
     sums, counts = np.zeros((2, len(everyone), kinds.max() + 1))
     np.add.at(sums, (owners, kinds), values)
     np.add.at(counts, (owners, kinds), 1)
-    drawn_sums, drawn_counts = np.hsplit(_resampled_totals(np.hstack([sums, counts])), 2)
+    # Thousands of patients who are each right or wrong make only a few different rows.
+    distinct, repeats = np.unique(np.hstack([sums, counts]), axis=0, return_counts=True)
+    drawn_sums, drawn_counts = np.hsplit(_drawn(repeats) @ distinct, 2)
     with np.errstate(invalid="ignore"):
         # A draw may miss a rare group altogether.
-        low, high = np.quantile(np.nanmean(drawn_sums / drawn_counts, axis=1), [0.025, 0.975])
-    value = float(np.mean(sums.sum(0) / counts.sum(0)))
-    found = Estimate(value=value, low=float(low), high=float(high), count=len(values), patients=len(everyone))
-    return never_certain(found) if np.asarray(values).dtype == bool else found
+        means = np.nanmean(drawn_sums / drawn_counts, axis=1)
+    return interval(means, patients, is_share=np.asarray(values).dtype == bool)
 
 
-def _resampled_totals(rows: np.ndarray) -> np.ndarray:
-    """The sum of the rows, for each draw of as many with replacement."""
-    random = np.random.default_rng(0)
-    if len(rows) <= _MOST_DRAWN_SINGLY:
-        times = np.zeros((_RESAMPLES, len(rows)))
-        np.add.at(times, (np.arange(_RESAMPLES)[:, None], random.integers(len(rows), size=times.shape)), 1)
-        return times @ rows
-    # Thousands of patients who are each right or wrong make only a few different rows.
-    distinct, repeats = np.unique(rows, axis=0, return_counts=True)
-    return random.multinomial(len(rows), repeats / len(rows), _RESAMPLES) @ distinct
+def resampled(patients: ArrayLike, seed: int = 0) -> Numbers:
+    """How often each example is drawn, (1 + draws, examples). The first row is the examples as they are."""
+    everyone, owners = np.unique(patients, return_inverse=True)
+    return _drawn(np.ones(len(everyone), int), seed)[:, owners]
 
 
-def never_certain(share: Estimate) -> Estimate:
-    """Every resample of "all right" or "all wrong" is the same, so those take Wilson's interval over the patients."""
-    reach = _Z**2 / (share["patients"] + _Z**2)
-    if share["value"] == 1:
-        return share | {"low": 1 - reach}
-    return share | {"high": reach} if share["value"] == 0 else share
+def interval(values: Numbers, patients: ArrayLike, *, is_share: bool = True) -> Estimate | None:
+    """From a figure for each row of `resampled`, and the patient of each example that it rests on."""
+    # Imported here, or every command would start a fifth of a second later.
+    from scipy.special import ndtr, stdtrit
+
+    value, count = float(values[0]), len(np.unique(patients))
+    if np.isnan(value) or count < FEWEST_PATIENTS:
+        return None
+    # Draws from a few patients vary less than new patients would, so the tails follow Student's t.
+    tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
+    low, high = np.nanquantile(values[1:], [tail, 1 - tail]).tolist()
+    if is_share and value in (0, 1):
+        # Every draw from "all right" or "all wrong" is the same, so those take Wilson's interval over the patients.
+        reach = _Z**2 / (count + _Z**2)
+        low, high = (1 - reach, 1.0) if value else (0.0, reach)
+    return Estimate(value=value, low=low, high=high, count=int(np.size(patients)), patients=count)
+
+
+def _drawn(repeats: NDArray[np.int64], seed: int = 0) -> Numbers:
+    """How many patients there are of each kind: as given, and then in each draw of as many with replacement."""
+    drawn = np.random.default_rng(seed).multinomial(repeats.sum(), repeats / repeats.sum(), _DRAWS)
+    return np.vstack([repeats, drawn], dtype=float)

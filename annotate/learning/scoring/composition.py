@@ -88,4 +88,4 @@ def _reporting(caller: classes.Caller, report: Watcher, message: str) -> classes
 
 
 def _marks(stones: Sequence[KnownStone], calls: Sequence[Call]) -> list[Mark]:
-    return [Mark(float(hit), stone.patient) for stone, hit in zip(stones, classes.hits(stones, calls), strict=True)]
+    return [Mark(hit, stone.patient) for stone, hit in zip(stones, classes.hits(stones, calls), strict=True)]

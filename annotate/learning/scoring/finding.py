@@ -87,7 +87,7 @@ def _marked(reader: finding.Reader, films: Sequence[TracedFrame], report: Watche
 
 
 def _marks(marked: Sequence[finding.Marked]) -> list[Mark]:
-    return [Mark(float(is_found), patient) for is_found, patient in finding.found(marked)]
+    return [Mark(is_found, patient) for is_found, patient in finding.found(marked)]
 
 
 def _bones(model: Any, labels: Labels, films: Sequence[TracedFrame], report: Watcher) -> dict[str, outlines.LabelScore]:

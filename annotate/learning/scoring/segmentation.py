@@ -13,7 +13,7 @@ from annotate.learning.models import FrameScore, ModelVersion
 from annotate.learning.scoring import gate
 from annotate.learning.shots import StoredShot, loaded
 from annotate.learning.snapshots import Labels
-from annotate.papillae.labels import scheme_of
+from annotate.studies.schemes import scheme_of
 from mlcore import masks
 from mlcore.evaluation import outlines
 from mlcore.evaluation.folds import Mark

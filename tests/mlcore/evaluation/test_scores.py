@@ -31,6 +31,12 @@ def test_the_interval_matches_the_standard_error():
     assert found["high"] - found["low"] == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
 
 
+def test_the_interval_of_eight_patients_holds_the_truth_nineteen_times_in_twenty():
+    """Plain percentiles hold it 87 times in 100."""
+    found = [estimate(values, range(8)) for values in np.random.default_rng(0).normal(0, 1, (400, 8))]
+    assert np.mean([each["low"] < 0 < each["high"] for each in found]) == pytest.approx(0.95, abs=0.025)
+
+
 @pytest.mark.parametrize("patients", [[], [1] * 50, [1, 2] * 25])
 def test_too_few_patients_give_no_score(patients):
     assert estimate([1.0] * len(patients), patients) is None
