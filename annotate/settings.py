@@ -115,6 +115,7 @@ TEMPLATES = [
             "builtins": [
                 "django.templatetags.static",
                 "django.contrib.humanize.templatetags.humanize",
+                "annotate.studies.tabs",
                 "annotate.web.tags",
             ],
         },

@@ -14,7 +14,7 @@ from annotate.accounts.models import AuditEvent, User
 from annotate.cases.models import Footage, Frame, Patient, Procedure, Recording, Specimen
 from annotate.jobs.models import Job
 from annotate.labs.classes import class_rule
-from annotate.labs.models import LabResult
+from annotate.labs.models import Disclosure, LabResult
 from annotate.learning.models import ModelVersion
 from annotate.learning.services import COMPARE
 from annotate.papillae import cohort
@@ -22,7 +22,7 @@ from annotate.papillae.models import Papilla, Representative
 from annotate.review.models import Agreement, QueueEntry, Review
 from annotate.rounds.models import Check
 from annotate.sam.models import CachedEmbedding
-from annotate.specimens.models import Disclosure, SpecimenPrediction, VisualCall
+from annotate.specimens.models import SpecimenPrediction, VisualCall
 from annotate.tracing.models import Assignment, Revision, Shape, Tracing
 from annotate.tracing.services.counts import frame_counts
 from mlcore import masks

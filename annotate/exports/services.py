@@ -24,9 +24,8 @@ from annotate.exports.models import Export
 from annotate.jobs import services as jobs
 from annotate.jobs.models import Job
 from annotate.jobs.running import Run
-from annotate.labs.models import LabResult
-from annotate.specimens.blinding import disclose
-from annotate.specimens.models import Disclosure
+from annotate.labs.blinding import disclose
+from annotate.labs.models import Disclosure, LabResult
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 

@@ -13,14 +13,13 @@ from rest_framework.response import Response
 
 from annotate.cases.models import Specimen
 from annotate.cases.services.patients import find_patient
-from annotate.labs import listing
+from annotate.labs import blinding, listing
 from annotate.labs import serializers as shapes
 from annotate.labs.classes import class_rule, classify
 from annotate.labs.forms import read_upload
 from annotate.labs.models import LabResult
 from annotate.labs.services import results
 from annotate.labs.services.sheets import import_sheet
-from annotate.specimens import blinding
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role, Study
 from annotate.web.api import validated

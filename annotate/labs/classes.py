@@ -7,8 +7,8 @@ from typing import NamedTuple
 from django.db.models import Count
 
 from annotate.accounts.models import User
+from annotate.labs.blinding import open_to
 from annotate.labs.models import LabResult, LabResultQuerySet
-from annotate.specimens.blinding import open_to
 from annotate.studies.models import Study
 from mlcore.labs.composition import Composition
 from mlcore.labs.rules import ClassRule, Verdict

@@ -7,9 +7,9 @@ from django.db.models import F, FilteredRelation, Q, QuerySet
 
 from annotate.accounts.models import User
 from annotate.cases.models import Patient
+from annotate.labs import blinding
 from annotate.labs.classes import class_rule, classify
 from annotate.labs.models import LabResult
-from annotate.specimens import blinding
 from annotate.studies.models import Study
 
 _RESULTS = "procedures__specimens__lab_results"

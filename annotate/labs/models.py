@@ -45,3 +45,19 @@ class LabResult(models.Model):
     @property
     def composition(self) -> Composition:
         return Composition(tuple(map(Part._make, self.parts)), tuple(map(DaudonType._make, self.types)))
+
+
+class Disclosure(models.Model):
+    """From this moment, one person may see one specimen's lab result, predictions and visual calls."""
+
+    class Reason(models.TextChoices):
+        CALLED = "called", "you made your call"
+        WAIVED = "waived", "you waived your call"
+        ENTERED = "entered", "you entered its lab result"
+        SHEET = "sheet", "its lab result was in a sheet that you read in"
+        EXPORT = "export", "its lab result was in an export that you downloaded"
+
+    specimen = models.ForeignKey("cases.Specimen", models.CASCADE, related_name="disclosures")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    reason = models.CharField(max_length=8, choices=Reason)
+    at = models.DateTimeField(auto_now_add=True)

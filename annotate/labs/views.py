@@ -12,13 +12,11 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from annotate.cases.models import Patient, Specimen
-from annotate.labs import forms, listing
+from annotate.labs import blinding, forms, listing
 from annotate.labs.classes import class_counts, class_rule, classify, current_results
-from annotate.labs.models import LabResult
+from annotate.labs.models import Disclosure, LabResult
 from annotate.labs.services import results
 from annotate.labs.services.sheets import SheetImport, import_sheet
-from annotate.specimens import blinding
-from annotate.specimens.models import Disclosure
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role, Study
 from annotate.web.forms import refusals_on

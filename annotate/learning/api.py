@@ -9,10 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.jobs.api import JobSerializer
+from annotate.labs.blinding import open_to
 from annotate.learning import packages, progress, serializers, services
+from annotate.learning.blinding import withhold_tables
 from annotate.learning.models import ModelVersion, Snapshot
 from annotate.learning.results import segmentation
-from annotate.specimens.blinding import open_to, withhold_tables
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
 from annotate.web.api import validated

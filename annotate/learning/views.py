@@ -6,8 +6,8 @@ from django.views.decorators.http import require_POST
 
 from annotate.cases.models import Patient
 from annotate.learning import packages, progress, results, run_views, services
+from annotate.learning.blinding import withhold_tables
 from annotate.learning.models import ModelVersion
-from annotate.specimens.blinding import withhold_tables
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
 from mlcore import recipes

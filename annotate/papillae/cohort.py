@@ -10,12 +10,12 @@ from django.urls import reverse
 
 from annotate.accounts.models import User
 from annotate.cases.models import Patient
+from annotate.labs import blinding
 from annotate.labs.classes import class_rule, classify, current_results
 from annotate.labs.models import LabResult
 from annotate.papillae import findings, summaries
 from annotate.papillae.models import Papilla
 from annotate.papillae.summaries import Group
-from annotate.specimens import blinding
 from annotate.studies.models import Study
 from annotate.web.charts import Chart, Point, Series
 from mlcore.papillae.coverage import Burden

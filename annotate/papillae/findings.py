@@ -10,10 +10,10 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery, 
 
 from annotate.cases.models import Frame
 from annotate.learning.models import Prediction
-from annotate.papillae.labels import scheme_of
 from annotate.papillae.models import Papilla, Representative
 from annotate.review.models import Review
 from annotate.studies.models import Label, Study
+from annotate.studies.schemes import scheme_of
 from annotate.tracing.models import Assignment, Revision, Tracing
 from mlcore import masks
 from mlcore.papillae import coverage

@@ -11,9 +11,9 @@ from django.db.models.functions import TruncWeek
 from django.utils import timezone
 
 from annotate.accounts.models import User
+from annotate.labs.blinding import open_to
 from annotate.labs.classes import class_counts, class_rule, current_results
 from annotate.review.services.agreement import means_by_tracer
-from annotate.specimens.blinding import open_to
 from annotate.studies.models import Study
 from annotate.tallies.totals import Total, by_key, totals
 from annotate.tracing.models import Tracing

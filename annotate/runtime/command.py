@@ -1,33 +1,16 @@
-"""What every `lithotrace` command shares: the database, `--json`, progress, and one clear line on bad input."""
+"""What every `lithotrace` command shares: the database, `--json`, and one clear line on bad input."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
-from tqdm import tqdm
 
-from annotate.jobs import running
-from annotate.jobs.models import Job
 from annotate.runtime import database, outages
-from annotate.studies.models import Study
 from mlcore.errors import Refusal
 
 Result = dict[str, Any]
-
-
-@contextmanager
-def progress_bar(title: str) -> Iterator[running.Watcher]:
-    with tqdm(desc=title, leave=False, mininterval=0.5) as bar:
-
-        def show(done: int, total: int, message: str) -> None:
-            bar.total = total or None
-            bar.set_postfix_str(message, refresh=False)
-            bar.update(done - bar.n)
-
-        yield show
 
 
 class ProductCommand(BaseCommand):
@@ -71,13 +54,3 @@ class ProductCommand(BaseCommand):
         self.stdout.write(json.dumps(result, cls=DjangoJSONEncoder) if options["json"] else self.describe(result))
         if failure := self.failure(result):
             raise CommandError(failure)
-
-    def wait_for(self, job: Job) -> Result:
-        """The job's result. It runs here unless a worker gets to it first, so `up` need not be running."""
-        with progress_bar(job.title) as show:
-            return running.see_through(job, show)
-
-    def wait_for_intake(self, study: Study) -> None:
-        """Finish what follows an import: embeddings and playback copies."""
-        while job := Job.objects.unfinished().filter(study=study, queue=Job.Queue.MEDIA).first():
-            self.wait_for(job)

@@ -4,7 +4,8 @@ from django.http import Http404, HttpRequest
 
 from annotate.cases.access import recording_for
 from annotate.cases.models import Specimen
-from annotate.specimens import analyses, blinding
+from annotate.labs import blinding
+from annotate.specimens import analyses
 from annotate.specimens.models import Analysis
 from annotate.studies.access import fetch, visitor
 from annotate.studies.models import Role

@@ -10,9 +10,10 @@ from rest_framework.response import Response
 from annotate.cases import serving
 from annotate.cases.access import recording_for
 from annotate.jobs.api import JobSerializer
+from annotate.labs import blinding
 from annotate.labs.serializers import result_data
 from annotate.learning.models import ModelVersion
-from annotate.specimens import analyses, blinding, calls, concordance, listing, predictions
+from annotate.specimens import analyses, calls, concordance, listing, predictions
 from annotate.specimens import serializers as shapes
 from annotate.specimens.access import analysis_for, specimen_for
 from annotate.specimens.models import VisualCall

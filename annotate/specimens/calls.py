@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases.models import Specimen
-from annotate.specimens import blinding
-from annotate.specimens.models import Disclosure, VisualCall
+from annotate.labs import blinding
+from annotate.labs.models import Disclosure
+from annotate.specimens.models import VisualCall
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.labs.daudon import parse_types

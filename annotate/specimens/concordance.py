@@ -7,8 +7,8 @@ from typing import Any
 
 from annotate.accounts.models import User
 from annotate.cases.models import Specimen
+from annotate.labs import blinding
 from annotate.labs.classes import specimen_classes
-from annotate.specimens import blinding
 from annotate.specimens.calls import regrouped
 from annotate.specimens.models import SpecimenPrediction, VisualCall
 from annotate.specimens.predictions import worth_predicting

@@ -7,10 +7,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import User
 from annotate.cases.models import Frame, Specimen
-from annotate.labs import listing
+from annotate.labs import blinding, listing
 from annotate.labs.classes import class_rule, classify
 from annotate.learning.services import live_model
-from annotate.specimens import blinding, predictions
+from annotate.specimens import predictions
 from annotate.specimens.models import SpecimenPrediction, VisualCall
 from annotate.studies.models import Study
 from annotate.tracing.models import Shape

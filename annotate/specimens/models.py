@@ -8,23 +8,8 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 
 from annotate.cases.models import Frame, Patient, Recording, Specimen
+from annotate.labs.models import Disclosure
 from annotate.learning.models import ModelVersion, SnapshotFrame, SnapshotSpecimen
-
-
-class Disclosure(models.Model):
-    """From this moment, one person may see one specimen's lab result, predictions and visual calls."""
-
-    class Reason(models.TextChoices):
-        CALLED = "called", "you made your call"
-        WAIVED = "waived", "you waived your call"
-        ENTERED = "entered", "you entered its lab result"
-        SHEET = "sheet", "its lab result was in a sheet that you read in"
-        EXPORT = "export", "its lab result was in an export that you downloaded"
-
-    specimen = models.ForeignKey(Specimen, models.CASCADE, related_name="disclosures")
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    reason = models.CharField(max_length=8, choices=Reason)
-    at = models.DateTimeField(auto_now_add=True)
 
 
 class VisualCallQuerySet(models.QuerySet["VisualCall"]):

@@ -10,10 +10,11 @@ from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 from annotate.accounts.models import User
 from annotate.cases.models import Frame, Recording, Specimen
 from annotate.jobs.models import Job
+from annotate.labs import blinding
 from annotate.labs.classes import current_results, specimen_classes
 from annotate.learning.models import ModelVersion
 from annotate.learning.services import live_model
-from annotate.specimens import blinding, jobs
+from annotate.specimens import jobs
 from annotate.specimens.calls import specimens_of
 from annotate.specimens.models import MapPoint, SpecimenPrediction, VisualCall
 from annotate.studies.models import Study

@@ -10,14 +10,15 @@ from annotate.imports.annotations.models import AnnotationSet, StagedSheet
 from annotate.jobs import running
 from annotate.jobs.models import Job
 from annotate.jobs.services import enqueue
+from annotate.labs.blinding import disclose
+from annotate.labs.models import Disclosure
 from annotate.labs.services import record_patient_result
 from annotate.learning.models import ModelVersion, Round, Snapshot, TrainingRun
 from annotate.learning.services import retrain
 from annotate.review.services.decisions import approve
 from annotate.rounds.models import Check, Outlook
-from annotate.specimens.blinding import disclose
 from annotate.specimens.jobs import CATCH_UP
-from annotate.specimens.models import Analysis, Disclosure
+from annotate.specimens.models import Analysis
 from annotate.studies.models import Role
 from benchmarks.samples import import_file
 from mlcore.synthetic import Clip, write_video

@@ -10,10 +10,9 @@ from django.utils import timezone
 from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases.models import Patient, Procedure, Specimen
+from annotate.labs.blinding import disclose
 from annotate.labs.classes import class_rule
-from annotate.labs.models import LabResult
-from annotate.specimens.blinding import disclose
-from annotate.specimens.models import Disclosure
+from annotate.labs.models import Disclosure, LabResult
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.labs.composition import Composition

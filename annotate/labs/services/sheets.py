@@ -10,11 +10,11 @@ from django.db import transaction
 from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases.models import Procedure, Specimen
+from annotate.labs.blinding import disclose
 from annotate.labs.classes import class_rule, classify
+from annotate.labs.models import Disclosure
 from annotate.labs.services.matching import PROCEDURE_FIELDS, SPECIMEN_FIELDS, Match, Matcher
 from annotate.labs.services.results import supersede
-from annotate.specimens.blinding import disclose
-from annotate.specimens.models import Disclosure
 from annotate.studies.models import Study
 from mlcore.labs.rules import Verdict
 from mlcore.labs.sheets import Fault, Sheet, read_sheet

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotate.learning.services import live_model
 from annotate.papillae import cohort, findings, grading
 from annotate.papillae.forms import GradingForm
-from annotate.papillae.labels import scheme_of
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
+from annotate.studies.schemes import scheme_of
 from annotate.web.forms import refusals_on
 from mlcore.papillae.coverage import LESIONS
 

@@ -4,8 +4,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotate.cases.access import recording_for
+from annotate.labs import blinding
 from annotate.learning.services import live_model
-from annotate.specimens import analyses, blinding, charts, predictions
+from annotate.specimens import analyses, charts, predictions
 from annotate.specimens.models import Analysis
 from annotate.studies.access import visitor
 from annotate.studies.models import Role

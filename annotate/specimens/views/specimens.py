@@ -11,8 +11,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from annotate.cases.models import Frame, Specimen
+from annotate.labs import blinding
 from annotate.labs.services.results import specimen_for
-from annotate.specimens import blinding, calls, charts, listing, predictions
+from annotate.specimens import calls, charts, listing, predictions
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role, Study
 from annotate.web.forms import refusals_on

@@ -11,9 +11,9 @@ from PIL import Image
 from annotate.exports.services import export_to_folder
 from annotate.imports.planning import Naming
 from annotate.imports.services import import_path
+from annotate.labs.blinding import disclose
 from annotate.labs.services import record_patient_result
 from annotate.review.services import decisions
-from annotate.specimens.blinding import disclose
 from annotate.studies.models import Study
 from annotate.studies.services import change_label
 from annotate.tracing.models import Assignment

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from annotate.runtime import processes
+from annotate.operations import processes
 from benchmarks.server import serving
 
 HOLD = "from annotate.runtime import postgres\nwith postgres.held():\n print(flush=True); input()"

@@ -5,10 +5,11 @@ from django.urls import reverse
 
 from annotate.cases.services.merging import merge_patients
 from annotate.exports import services as exports
+from annotate.labs.models import Disclosure
 from annotate.labs.services.results import record_result
 from annotate.labs.services.sheets import import_sheet
 from annotate.specimens import calls
-from annotate.specimens.models import Disclosure, VisualCall
+from annotate.specimens.models import VisualCall
 from mlcore.labs.rules import GROUPINGS
 from tests import factories
 from tests.annotate.addresses import addresses

@@ -5,7 +5,8 @@ from django.core.management import CommandParser
 
 from annotate.exports.models import FORMATS
 from annotate.exports.services import export_to_folder
-from annotate.runtime.command import ProductCommand, Result, progress_bar
+from annotate.jobs.waiting import progress_bar
+from annotate.runtime.command import ProductCommand, Result
 from annotate.studies.services import find_study
 
 

@@ -7,7 +7,8 @@ from django.core.management import CommandParser
 from annotate.imports.models import Import, Outcome
 from annotate.imports.planning import Naming, patient_folder
 from annotate.imports.services import import_path
-from annotate.runtime.command import ProductCommand, Result, progress_bar
+from annotate.jobs.waiting import progress_bar
+from annotate.runtime.command import ProductCommand, Result
 from annotate.studies.models import Study
 
 _LISTED = 50

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from annotate.jobs.waiting import wait_for
 from annotate.learning import packages, services
 from annotate.learning.models import ModelVersion
 from annotate.learning.serializers import ModelVersionSerializer
@@ -41,7 +42,7 @@ class Command(ProductCommand):
         if out.exists():
             raise Refusal(f"{out} exists. Choose a new name with --out.")
         if packages.has_onnx(version) and not version.package:
-            self.wait_for(packages.request_package(version=version, by=None))
+            wait_for(packages.request_package(version=version, by=None))
             version.refresh_from_db()
         with packages.open_package(version=version, by=None) as package, out.open("xb") as file:
             shutil.copyfileobj(package, file)

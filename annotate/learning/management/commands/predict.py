@@ -4,8 +4,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from annotate.jobs.waiting import progress_bar
 from annotate.learning import files
-from annotate.runtime.command import ProductCommand, Result, progress_bar
+from annotate.runtime.command import ProductCommand, Result
 from annotate.studies.services import find_study
 
 

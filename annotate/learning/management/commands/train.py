@@ -6,6 +6,7 @@ from django.core.management import CommandParser
 from django.template.defaultfilters import pluralize
 
 from annotate.jobs.models import Job
+from annotate.jobs.waiting import wait_for
 from annotate.learning import policies, results, services
 from annotate.learning.models import ModelVersion, TrainingRun
 from annotate.learning.serializers import ModelVersionSerializer
@@ -39,8 +40,8 @@ class Command(ProductCommand):
                 raise Refusal("--every stands alone. Choose what a retrain trains with --recipe and --as-default.")
             return {"every": policies.retrain_every(study=study, every=options["every"], by=None).every}
         job = services.retrain(study=study, by=None, settings=_settings(options["set"]), **choices)
-        trained = self.wait_for(job)
-        chosen = self.wait_for(Job.objects.get(pk=trained["round_job"])) if trained.get("round_job") else None
+        trained = wait_for(job)
+        chosen = wait_for(Job.objects.get(pk=trained["round_job"])) if trained.get("round_job") else None
         run = TrainingRun.objects.get(job=job)
         # `describe` runs after the database has stopped.
         versions = ModelVersion.objects.with_staleness().filter(run=run).select_related("study")

@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from annotate.cases.services.patients import find_patient
+from annotate.jobs.waiting import wait_for
 from annotate.runtime.command import ProductCommand, Result
 from annotate.studies.services import find_study
 from annotate.withdrawal import services
@@ -24,7 +25,7 @@ class Command(ProductCommand):
         if options["confirm"] is None:
             return {"withdrawn": False, **asdict(services.holdings(patient))}
         held, job = services.withdraw(patient=patient, confirmation=options["confirm"], by=None)
-        self.wait_for(job)
+        wait_for(job)
         return {"withdrawn": True, **asdict(held)}
 
     def describe(self, result: Result) -> str:

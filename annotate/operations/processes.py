@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from annotate.jobs.models import Job
-from annotate.runtime.listening import Listener
+from annotate.operations.listening import Listener
 
 WEB_THREADS = 16
 SECONDS_TO_STOP = 3

@@ -1,3 +1,5 @@
+"""A study's labels, as coverage reads them."""
+
 from collections.abc import Iterable
 
 from annotate.studies.models import Label

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 from django.conf import settings
 
-from annotate.runtime import certificates
+from annotate.operations import certificates
 from mlcore.errors import Refusal
 
 SECONDS_TO_START = 120

@@ -1,6 +1,5 @@
 """Who may see a specimen's answers. Whatever shows a lab result or a prediction for one specimen asks here first."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -8,9 +7,8 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 
 from annotate.accounts.models import User
-from annotate.cases.models import Patient, Specimen
-from annotate.learning.models import ModelVersion, SnapshotSpecimen
-from annotate.specimens.models import Disclosure
+from annotate.cases.models import Specimen
+from annotate.labs.models import Disclosure
 
 HIDDEN = "This specimen's answers are hidden from you until you record your visual call, or waive it."
 FEWEST_IN_A_CROWD = 5
@@ -51,17 +49,3 @@ def without_classes(figures: Any) -> Any:
     if not isinstance(figures, dict):
         return figures
     return {key: _BY_CLASS[key] if key in _BY_CLASS else without_classes(value) for key, value in figures.items()}
-
-
-def withhold_tables(versions: Iterable[ModelVersion], user: User) -> None:
-    """Empty the classifiers' tables that would betray a specimen to this person. Do not save them afterwards."""
-    classifiers = {each.snapshot_id: each for each in versions if each.task == ModelVersion.Task.COMPOSITION}
-    rows = SnapshotSpecimen.objects.filter(snapshot__in=classifiers).exclude(result__specimen__in=open_to(user))
-    hidden = defaultdict(list)
-    for snapshot, split, name in rows.exclude(split=Patient.Split.TRAIN).values_list(
-        "snapshot", "split", "composition"
-    ):
-        hidden[snapshot, split].append(name)
-    for (snapshot, split), names in hidden.items():
-        if would_betray(names):
-            classifiers[snapshot].scores[split] = without_classes(classifiers[snapshot].scores[split])

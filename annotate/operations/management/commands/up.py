@@ -9,7 +9,8 @@ from filelock import FileLock, Timeout
 
 from annotate.accounts.services import invite_first_admin
 from annotate.jobs import broker
-from annotate.runtime import certificates, home, listening, postgres, processes
+from annotate.operations import certificates, listening, processes
+from annotate.runtime import home, postgres
 from annotate.runtime.command import ProductCommand, Result
 from mlcore.errors import Refusal
 from mlcore.sam.variants import variant
