@@ -12,11 +12,11 @@ from torch.nn import functional
 
 from mlcore import devices
 from mlcore.examples import Shot, TracedFrame
+from mlcore.muon import Muon
 from mlcore.radiographs import spots
 from mlcore.radiographs.network import STRIDE, Network
 from mlcore.radiographs.settings import FINDER
 from mlcore.sam.placement import Placement, Scores
-from mlcore.segmentation.muon import Muon
 from mlcore.segmentation.segmenter import Segmenter
 
 _CROP = 128

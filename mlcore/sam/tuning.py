@@ -22,13 +22,13 @@ from mlcore.errors import Refusal
 from mlcore.evaluation import clicks
 from mlcore.examples import TracedShape
 from mlcore.monitor import Monitor
+from mlcore.muon import Muon
 from mlcore.recipes import Progress
 from mlcore.sam import graphs, networks, variants
 from mlcore.sam.decoder import Decoder
 from mlcore.sam.lessons import Lesson, lessons
 from mlcore.sam.settings import TUNED_CLICKS
 from mlcore.sam.tuned_network import TunedNetwork
-from mlcore.segmentation.muon import Muon
 from mlcore.settings import chosen
 
 FEWEST_SHAPES = 5

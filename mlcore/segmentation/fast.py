@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from mlcore import devices
 from mlcore.examples import Shot
+from mlcore.muon import Muon
 from mlcore.sam import variants
 from mlcore.sam.placement import Placement
 from mlcore.segmentation import glance
-from mlcore.segmentation.muon import Muon
 from mlcore.segmentation.network import UPSCALE, Network
 from mlcore.segmentation.segmenter import Segmenter
 from mlcore.segmentation.settings import FAST

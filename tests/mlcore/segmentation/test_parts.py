@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 from mlcore.errors import Refusal
 from mlcore.examples import LoadedShot, TracedFrame
 from mlcore.masks import encode
+from mlcore.muon import orthogonalised
 from mlcore.segmentation import losses, settings, uncertainty, unet, urosam
-from mlcore.segmentation.muon import orthogonalised
 from mlcore.settings import chosen
 
 
