@@ -13,15 +13,14 @@ import torch
 from benchmarks.report import Report, at_least
 from benchmarks.stages import stage
 from mlcore import devices, masks, recipes, synthetic
+from mlcore.analysis import Analyser, Look, Vote
 from mlcore.examples import KnownStone, LoadedShot, Sighting, TracedFrame
-from mlcore.media.blanking import Blanking
+from mlcore.media.intake import find_blanking
 from mlcore.media.opening import open_media
-from mlcore.media.overlay import Overlay, look_times
 from mlcore.media.playback import write_playback
 from mlcore.sam import encoder, networks, variants
 from mlcore.sam.placement import Placement
 from mlcore.segmentation.pictures import standardised
-from mlcore.selection.looking import is_spoilt
 
 _WIDTH, _HEIGHT, _RATE = 1920, 1080, 25
 _FIELD = (420, 0, 1500, 1080)
@@ -68,29 +67,31 @@ def _embedding(count: int) -> dict[str, float]:
 
 
 def _analysis(length: int) -> dict[str, float]:
-    """The three stages of a recording's analysis, with models that are warm."""
-    segmenter, classifier = _models()
-    looks: dict[int, list[tuple[str, str]]] = {}
+    """The three stages of a recording's analysis, with models that are warm, after what its import has made."""
+    (segmenter, classifier), looks, votes = _models(), list[Look](), list[Vote]()
     with tempfile.TemporaryDirectory() as folder:
-        clip = synthetic.Clip(99, width=_WIDTH, height=_HEIGHT)
+        clip, copy = synthetic.Clip(99, width=_WIDTH, height=_HEIGHT), Path(folder, "playback.mp4")
         with open_media(synthetic.write_video(Path(folder, "clip.mp4"), clip, length, _RATE)) as media:
+            analyser = Analyser(_WIDTH, _HEIGHT, find_blanking(media), [str(_STONE)], lambda done, total: True)
+            copying = _seconds(write_playback, media, analyser.blanking, copy)
 
             def look() -> None:
-                for moment, picture in media.pictures(look_times(media.times)):
-                    if not is_spoilt(shot := LoadedShot(picture, _FIELD)):
-                        looks[moment] = [("yellow", segmenter.predict(shot).masks[_STONE])]
+                looks.extend(analyser.look(media, segmenter, variants.DEFAULT))
 
             def vote() -> None:
-                shown = [moment for moment, [(_, counts)] in looks.items() if masks.area(counts, _HEIGHT, _WIDTH)]
-                pictures = media.pictures(shown)
-                classifier.predict(Sighting(LoadedShot(each, _FIELD), looks[at][0][1]) for at, each in pictures)
+                votes.extend(analyser.vote(media, classifier, variants.DEFAULT, looks))
 
             def draw() -> None:
-                paint = Overlay(looks, [], _WIDTH, _HEIGHT).paint
-                write_playback(media, Blanking(), Path(folder, "overlay.mp4"), paint=paint)
+                with open_media(copy) as film:
+                    analyser.draw(film, looks, votes, {str(_STONE): "yellow"}, Path(folder, "a.mp4"), is_playback=True)
 
             spent = {f"seconds to {each.__name__}": _seconds(each) for each in (look, vote, draw)}
-    return {"seconds of 1080p video": length, **spent, "times real time": length / sum(spent.values())}
+    return {
+        "seconds of 1080p video": length,
+        "seconds for the playback copy, at import": copying,
+        **spent,
+        "times real time": length / sum(spent.values()),
+    }
 
 
 def _models() -> tuple[recipes.Segmenter, recipes.Classifier]:

@@ -10,21 +10,13 @@ from PIL import ImageColor
 
 from mlcore import masks
 from mlcore.masks import Picture
-from mlcore.media.base import Times, fitted, place_on_show, resized, shrunk
+from mlcore.media.base import fitted, resized, shrunk
 
 MARK = "Research output"
-LOOK_EVERY_MS = 500
-MOST_LOOKS = 2400
-"""A video of over 20 minutes is looked at less often."""
 _WORKING_SIDE = 320
 _LEAST_SIDE = 32
 """Optical flow fails on anything smaller."""
 _FRACTION_BITS = 4
-
-
-def look_times(times: Times) -> Times:
-    step = max(LOOK_EVERY_MS, int(times[-1]) // MOST_LOOKS + 1)
-    return times[np.unique(place_on_show(times, np.arange(0, times[-1] + 1, step)))]
 
 
 class Overlay:
@@ -48,17 +40,14 @@ class Overlay:
 
     def paint(self, time_ms: int, picture: Picture) -> Picture:
         """Draws on the picture, which may be smaller than the frame, and returns it."""
-        grey = resized(np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8), self._size)
         if time_ms in self._looks:
-            self._layers = [
-                (colour, resized(masks.decode(counts, *self._frame_size).astype(np.uint8, order="C") * 255, self._size))
-                for colour, counts in self._looks[time_ms]
-            ]
-        elif self._layers:
-            sources = self._grid + self._flow.calc(grey, self._previous, np.empty(0))
-            across, down = cv2.split(sources)
-            self._layers = [(colour, cv2.remap(each, across, down, cv2.INTER_LINEAR)) for colour, each in self._layers]
-        self._previous = grey
+            self._layers = [(colour, self._small(counts)) for colour, counts in self._looks[time_ms]]
+        if self._layers:
+            grey = cv2.cvtColor(cv2.resize(picture, self._size), cv2.COLOR_RGB2GRAY)
+            if time_ms not in self._looks:
+                across, down = cv2.split(self._grid + self._flow.calc(grey, self._previous, np.empty(0)))
+                self._layers = [(name, cv2.remap(each, across, down, cv2.INTER_LINEAR)) for name, each in self._layers]
+            self._previous = grey
         scale = np.array(picture.shape[1::-1]) / self._size
         for colour, layer in self._layers:
             loops, _ = cv2.findContours((layer > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1)
@@ -68,6 +57,11 @@ class Overlay:
         for line, text in enumerate([MARK, self._captions[shown - 1][1]] if shown else [MARK]):
             _write(picture, text, line)
         return picture
+
+    def _small(self, counts: str) -> NDArray[np.uint8]:
+        # A decoded mask lies column by column, and is far quicker to turn round once it is small.
+        columns = masks.decode(counts, *self._frame_size).T.view(np.uint8) * np.uint8(255)
+        return np.ascontiguousarray(resized(columns, (self._size[1], self._size[0])).T)
 
 
 def heat_png(heat: NDArray[np.float32]) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from itertools import starmap
 from pathlib import Path
 from typing import IO
 
@@ -10,6 +11,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from mlcore.masks import Picture
+from mlcore.media.ahead import ahead
 from mlcore.media.base import Media, Times, fitted, resized
 from mlcore.media.blanking import Blanking
 
@@ -50,10 +52,9 @@ def write_playback(
                 packet.duration = int(durations[np.searchsorted(times, packet.pts or 0)])
                 container.mux(packet)
 
-        for time, picture in media.pictures(media.times[start:], LONGEST_SIDE):
-            frame = av.VideoFrame.from_numpy_buffer(paint(time, picture & kept), format="rgb24")
-            frame = reformatter.reformat(
-                frame,
+        def painted(time: int, picture: Picture) -> av.VideoFrame:
+            return reformatter.reformat(
+                av.VideoFrame.from_numpy_buffer(paint(time, picture & kept), format="rgb24"),
                 codec.width,
                 codec.height,
                 "yuv420p",
@@ -61,11 +62,15 @@ def write_playback(
                 dst_color_range=ColorRange.MPEG,
                 threads=1,
             )
-            frame.pts, frame.time_base = int(times[done]), _MILLISECOND
-            write(frame)
-            done += 1
-            if not go_on(done):
-                break
+
+        pictures = media.pictures(media.times[start:], LONGEST_SIDE)
+        with ahead(pictures) as decoded, ahead(starmap(painted, decoded)) as frames:
+            for frame in frames:
+                frame.pts, frame.time_base = int(times[done]), _MILLISECOND
+                write(frame)
+                done += 1
+                if not go_on(done):
+                    break
         write(None)
     return done
 

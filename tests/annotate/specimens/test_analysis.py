@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from django.urls import reverse
 
-from annotate.cases.models import Batch, Recording
-from annotate.cases.services import confirm_blanking, get_patient, get_procedure, take_in
+from annotate.cases.models import Batch, Footage, Recording
+from annotate.cases.services import confirm_blanking, derived, get_patient, get_procedure, take_in
 from annotate.cases.services.blanking import adjust_blanking
 from annotate.jobs import running
 from annotate.jobs.models import Job
@@ -50,7 +50,7 @@ def overlays(tmp_path):
     return list((tmp_path / "stored").rglob("*overlay*"))
 
 
-@pytest.mark.parametrize("seconds", [0, 60])
+@pytest.mark.parametrize(("seconds", "has_playback"), [(0, True), (60, False)])
 def test_a_timeline_a_vote_and_a_blanked_overlay(
     client,
     study,
@@ -63,7 +63,11 @@ def test_a_timeline_a_vote_and_a_blanked_overlay(
     django_capture_on_commit_callbacks,
     tmp_path,
     seconds,
+    has_playback,
 ):
+    if has_playback:
+        run_jobs(handler=derived.PLAYBACK.handler)
+    assert bool(Footage.objects.get(recording=recording).playback) == has_playback
     monkeypatch.setattr(jobs, "SECONDS_PER_SLICE", seconds)
     client.force_login(reviewer)
     address, video = reverse("api:analysis", args=[recording.pk]), reverse("overlay", args=[recording.pk])
