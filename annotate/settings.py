@@ -59,7 +59,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 PRODUCT_APPS = [
     *("accounts", "jobs", "studies", "cases", "labs", "sam"),
     *("tracing", "review", "learning", "rounds", "specimens", "papillae"),
-    *("imports", "exports", "reports", "operations", "withdrawal"),
+    *("merging", "imports", "exports", "reports", "operations", "withdrawal"),
 ]
 INSTALLED_APPS = [
     "annotate.runtime",

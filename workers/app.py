@@ -13,6 +13,7 @@ from celery.exceptions import SecurityWarning
 from django.db import close_old_connections, connection
 from kombu.transport import TRANSPORT_ALIASES
 
+from annotate.exports.services import remove_expired
 from annotate.imports import uploads
 from annotate.imports.scratch import scratch_folder
 from annotate.jobs import broker, running, services
@@ -46,6 +47,7 @@ def sweep(queue: str) -> None:
             broker.prune()
             if queue == Job.Queue.MEDIA:
                 uploads.discard_abandoned()
+                remove_expired()
         except Exception as error:
             outage = outages.cause(error)
             logger.warning("The sweep failed, and will be tried again. %s", outage, exc_info=not outage)

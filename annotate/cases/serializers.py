@@ -54,10 +54,6 @@ class NewPatientSerializer(CodeSerializer):
     split = serializers.ChoiceField(Patient.Split.choices, required=False, help_text="Left out, it is balanced.")
 
 
-class MergeSerializer(serializers.Serializer[Any]):
-    into = serializers.IntegerField(help_text="The id of the patient with the right code.")
-
-
 class RecordingSerializer(ByRole):
     patient = serializers.IntegerField(source="procedure.patient_id")
     least_roles = {Role.ADMIN: ["source_name", "tags", "batch", "recorder", "outdated", "found_outline"]}

@@ -18,7 +18,7 @@ from django.utils import timezone
 from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases.files import delete_on_commit
-from annotate.cases.models import Frame
+from annotate.cases.models import Frame, Recording
 from annotate.exports.contents import Contents, Progress
 from annotate.exports.models import Export
 from annotate.jobs import services as jobs
@@ -61,7 +61,6 @@ def export_to_folder(
 
 @transaction.atomic
 def start_export(*, study: Study, format: str, source_names: bool, user: User) -> Export:
-    remove(Export.objects.filter(created_at__lt=timezone.now() - KEPT_FOR))
     job = jobs.enqueue(EXPORT, study=study, by=user, format=format, source_names=source_names)
     export, _ = Export.objects.get_or_create(job=job, study=study, format=format, source_names=source_names)
     audit.record(_action("exported", source_names), export, by=user, study_id=study.pk)
@@ -115,6 +114,16 @@ def remove(exports: QuerySet[Export]) -> None:
         export.refresh_from_db(fields=["archive"])
         delete_on_commit([export.archive.name])
         export.delete()
+
+
+def after_blanking_changed(recordings: list[Recording], **_: Any) -> None:
+    frames = Frame.objects.filter(recording__in=recordings).values("pk")
+    exports = Export.objects.filter(study__in={recording.study_id for recording in recordings}, frames__overlap=frames)
+    transaction.on_commit(lambda: remove(exports))
+
+
+def remove_expired() -> None:
+    remove(Export.objects.filter(created_at__lt=timezone.now() - KEPT_FOR))
 
 
 def _pack(folder: Path, target: IO[bytes], progress: Progress) -> None:

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from annotate.imports.frames_table import is_frames_table
-from annotate.imports.gathering import Tree, clean_name, walk
-from mlcore.formats import analyze
+from mlcore.datasets.frames_table import is_frames_table
+from mlcore.datasets.gathering import Tree, clean_name, walk
 from mlcore.formats.legends import LEGENDS
 from mlcore.formats.reading import find
+from mlcore.media import analyze
 from mlcore.media.opening import looks_like_media
 
 _YOLO_SETTINGS = ("data.yaml", "dataset.yaml")

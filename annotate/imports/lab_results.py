@@ -11,11 +11,11 @@ from django.db import transaction
 from annotate.accounts.models import User
 from annotate.cases.models import Recording
 from annotate.cases.services import get_specimen
-from annotate.imports.frames_table import Case
 from annotate.labs.classes import class_rule, classify, current_results
 from annotate.labs.services.results import pick, record_result
 from annotate.labs.services.sheets import import_sheet
 from annotate.studies.models import Study
+from mlcore.datasets.frames_table import Case
 from mlcore.errors import Refusal
 from mlcore.labs.reports import parse_report
 

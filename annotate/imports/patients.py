@@ -5,11 +5,11 @@ from django.utils.crypto import get_random_string
 from annotate.cases.models import Procedure, Recording, Specimen
 from annotate.cases.services import get_patient, get_procedure, get_specimen
 from annotate.cases.services.patients import find_patient
-from annotate.imports.frames_table import Case
 from annotate.imports.lab_results import classes_of
 from annotate.imports.models import Import
 from annotate.imports.planning import Entry, patient_folder
 from annotate.studies.models import Study
+from mlcore.datasets.frames_table import Case
 from mlcore.errors import Refusal
 
 _FACTS = ("side", "scope", "site")

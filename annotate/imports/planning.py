@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from annotate.imports import companions
-from annotate.imports.frames_table import Case, is_frames_table, read_listing
-from annotate.imports.gathering import Tree, gather, is_zip
+from mlcore.datasets.frames_table import Case, is_frames_table, read_listing
+from mlcore.datasets.gathering import Tree, gather, is_zip
 from mlcore.errors import Refusal
 from mlcore.formats.reading import Found, find
 from mlcore.media.opening import looks_like_media

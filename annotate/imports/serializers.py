@@ -1,8 +1,8 @@
 from django.urls import reverse
 from rest_framework import serializers
 
-from annotate.imports import limits
 from annotate.imports.models import CHOICES, Import, Outcome, Upload
+from mlcore.datasets import limits
 
 
 class UploadSerializer(serializers.ModelSerializer[Upload]):

@@ -17,10 +17,10 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.cases.models import Batch
-from annotate.imports.gathering import check_depth, clean_name, is_clutter
 from annotate.imports.models import Import, Upload
 from annotate.runtime import outages
 from annotate.studies.models import Study
+from mlcore.datasets.gathering import check_depth, clean_name, is_clutter
 from mlcore.errors import Refusal
 from mlcore.media.limits import FILE_BYTES
 

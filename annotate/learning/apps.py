@@ -6,7 +6,7 @@ class LearningConfig(AppConfig):
     name = "annotate.learning"
 
     def ready(self) -> None:
-        from annotate.cases.services.merging import merging
+        from annotate.cases.signals import merging
         from annotate.learning import policies, services
         from annotate.tracing.services.finishing import submitted
 

@@ -11,13 +11,13 @@ from pathlib import Path, PurePosixPath
 
 from PIL import Image
 
-from annotate.imports.gathering import gather
 from annotate.jobs.running import Watcher
 from annotate.learning import services
 from annotate.learning.shots import loaded
 from annotate.learning.snapshots import MOST_SIGHTINGS
 from annotate.studies.models import Study
 from mlcore import masks, recipes
+from mlcore.datasets.gathering import gather
 from mlcore.errors import Refusal
 from mlcore.examples import LoadedShot, Sighting
 from mlcore.media.intake import survey

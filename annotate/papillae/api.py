@@ -12,7 +12,7 @@ from annotate.accounts import audit
 from annotate.cases.access import recording_for
 from annotate.cases.models import Patient
 from annotate.cases.serving import file_view
-from annotate.exports.cases import Cases
+from annotate.labs.case_columns import Cases
 from annotate.papillae import cohort, grading, serializers, services, tables
 from annotate.papillae.access import papilla_for
 from annotate.papillae.models import Papilla

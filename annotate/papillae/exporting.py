@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from annotate.exports.cases import Cases
+from annotate.labs.case_columns import Cases
 from annotate.papillae import cohort, tables
 from annotate.studies.models import Study
 

@@ -7,10 +7,10 @@ from django.db.models import Exists, OuterRef
 
 from annotate.cases.models import Frame, Recording
 from annotate.imports.annotations.models import StagedSheet
-from annotate.imports.frames_table import SIDES, Case
 from annotate.papillae import services
 from annotate.papillae.models import MOST_PER_POLE, Papilla, Representative
 from annotate.studies.models import Study
+from mlcore.datasets.frames_table import SIDES, Case
 from mlcore.errors import Refusal
 from mlcore.tables import as_code, column_key
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import TextIO
 
-from annotate.exports.cases import Cases
+from annotate.labs.case_columns import Cases
 from annotate.papillae.cohort import Stone
 from annotate.papillae.summaries import Group
 from annotate.studies.models import Study

@@ -6,7 +6,7 @@ class SpecimensConfig(AppConfig):
     name = "annotate.specimens"
 
     def ready(self) -> None:
-        from annotate.cases.services.derived import blanking_changed
+        from annotate.cases.signals import blanking_changed
         from annotate.specimens import analyses
         from annotate.specimens.models import Analysis
 

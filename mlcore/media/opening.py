@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mlcore.errors import Refusal
-from mlcore.formats import analyze
-from mlcore.media import limits
+from mlcore.media import analyze, limits
 from mlcore.media.base import Media
 from mlcore.media.stills import Stills, is_still
 from mlcore.media.timeline import Timeline

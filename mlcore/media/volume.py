@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcore.formats import analyze
 from mlcore.masks import Picture
-from mlcore.media import limits
+from mlcore.media import analyze, limits
 from mlcore.media.base import Media, resized, slice_times, to_picture, value_range
 from mlcore.media.film import Film
 

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
 from rest_framework.generics import ListAPIView
@@ -11,7 +10,6 @@ from rest_framework.serializers import ModelSerializer
 from annotate.cases import serializers
 from annotate.cases.models import Patient, Procedure, Specimen
 from annotate.cases.serializers import PatientSerializer, ProcedureSerializer, SpecimenSerializer
-from annotate.cases.services import merging
 from annotate.cases.services.patients import get_patient, rename_patient, save_details
 from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
@@ -56,16 +54,6 @@ def patient(request: Request, pk: int) -> Response:
     if request.method == "PATCH":
         rename_patient(patient=found, user=visitor(request), **validated(serializers.CodeSerializer, request))
     return Response(PatientSerializer(found, context={"role": found.role}).data)
-
-
-@extend_schema(request=serializers.MergeSerializer, responses=PatientSerializer)
-@api_view(["POST"])
-def merge(request: Request, pk: int) -> Response:
-    """Merge this patient, whose code was mistyped, into another."""
-    mistyped = fetch(request, Patient.objects.all(), Role.ADMIN, pk=pk)
-    into = get_object_or_404(mistyped.study.patients, pk=validated(serializers.MergeSerializer, request)["into"])
-    merged = merging.merge_patients(mistyped=mistyped, into=into, user=visitor(request))
-    return Response(PatientSerializer(merged, context=_AS_ADMIN).data)
 
 
 @extend_schema(request=ProcedureSerializer, responses={201: ProcedureSerializer})

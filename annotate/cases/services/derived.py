@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -10,18 +9,16 @@ from uuid import uuid4
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.dispatch import Signal
 from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.cases import footage
 from annotate.cases.files import blanking_of, delete, delete_on_commit, new_files
 from annotate.cases.models import Footage, Frame, Recorder, Recording
-from annotate.exports.services import remove as remove_exports
+from annotate.cases.signals import blanking_changed, frames_stored, repainted
 from annotate.jobs.models import Job
 from annotate.jobs.running import Run
 from annotate.jobs.services import JobKind, enqueue
-from annotate.sam.services import drop_embeddings, embed_ahead
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 from mlcore.media.blanking import Blanking
@@ -32,8 +29,6 @@ REDO = JobKind("Redo the blanking", f"{__name__}.redo_pictures", Job.Queue.MEDIA
 PLAYBACK = JobKind("Make a playback copy", f"{__name__}.make_playback", Job.Queue.MEDIA, priority=-5)
 SECONDS_PER_PART = 20.0
 """A long video's copy is made in parts, so that imports and embedding get their turn in between."""
-blanking_changed = Signal()
-"""Sent in the transaction with the locked `recordings`, so that other copies of their pixels go too."""
 
 
 def ask_for_playback(recording: Recording) -> Job:
@@ -67,8 +62,6 @@ def redo(study: Study, changes: Mapping[Recording, Blanking], *, recorder: Recor
     delete_on_commit(name for playback, parts in copies.values_list("playback", "parts") for name in (playback, *parts))
     copies.update(playback="", parts=[], frames_copied=0)
     blanking_changed.send(Recording, recordings=list(changes))
-    frames = Frame.objects.filter(recording__in=list(changes)).values("pk")
-    transaction.on_commit(partial(remove_exports, study.exports.filter(frames__overlap=frames)))
     return enqueue(REDO, study=study, by=user)
 
 
@@ -82,7 +75,7 @@ def redo_pictures(run: Run) -> None:
             causes.append(f"The original of recording {pk} is missing from storage.")
         except Refusal as refusal:
             causes.append(f"Recording {pk}: {refusal}")
-    embed_ahead(run.job.study)
+    frames_stored.send(Frame, study=run.job.study)
     if causes:
         raise Refusal(" ".join(causes[:5]))
 
@@ -136,7 +129,7 @@ def _repaint(recording: Recording, run: Run, done: int, total: int) -> None:
                 return
             fields = ["picture", "thumbnail", "levels", "pixel_hash", "crop"]
             Frame.objects.bulk_update(frames.values(), fields, batch_size=200)
-            drop_embeddings(recording.frames.all())
+            repainted.send(Frame, frames=recording.frames.all())
             delete_on_commit(old_files - {file for new in frames.values() for file in new.files})
             row = Recording.objects.filter(pk=recording.pk)
             row.update(outdated=False)

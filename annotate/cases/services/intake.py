@@ -16,7 +16,7 @@ from annotate.cases import footage, locks
 from annotate.cases.files import NewFiles, blanking_of, delete, new_files
 from annotate.cases.models import Batch, Footage, Frame, Patient, Procedure, Recording, Specimen
 from annotate.cases.services import derived, recorders
-from annotate.sam.services import embed_ahead
+from annotate.cases.signals import frames_stored
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import encoding
@@ -96,7 +96,7 @@ def add_frame(*, recording: Recording, time_ms: int) -> Frame:
             return frame
         with new_files(recording) as files:
             [frame] = _save_frames(recording, [files.frame(time_ms, picture, film)])
-            embed_ahead(recording.study)
+            frames_stored.send(Frame, study=recording.study)
     return frame
 
 
@@ -161,7 +161,7 @@ def _store(
                     recording=recording, timeline=timeline.to_bytes(), passed_over=sorted(found.passed_over)
                 )
                 derived.ask_for_playback(recording)
-            embed_ahead(recording.study)
+            frames_stored.send(Frame, study=recording.study)
     return Intake(recording, frames, created=True)
 
 

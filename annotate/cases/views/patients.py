@@ -1,22 +1,18 @@
 from typing import Any
 
-from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
 
 from annotate.cases.access import with_counts, with_cover
-from annotate.cases.forms import CodeForm, NewPatientForm, ProcedureForm, SpecimenForm
+from annotate.cases.forms import NewPatientForm, ProcedureForm, SpecimenForm
 from annotate.cases.models import Patient, Procedure, Recording, Specimen
-from annotate.cases.services.merging import merge_patients
-from annotate.cases.services.patients import find_patient, get_patient, rename_patient, save_details, tidy
+from annotate.cases.services.patients import get_patient, save_details, tidy
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
 from annotate.web.forms import refusals_on
-from mlcore.errors import Refusal
 
 PATIENTS_A_PAGE = 50
 RECORDINGS_A_PAGE = 48
@@ -61,25 +57,6 @@ def patient(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         "recordings": with_cover(page),
     }
     return render(request, "cases/patient.html", context)
-
-
-@require_POST
-def correct_code(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
-    study = study_for(request, slug, Role.ADMIN)
-    found = get_object_or_404(study.patients, pk=pk)
-    form = CodeForm(request.POST)
-    if not form.is_valid():
-        raise Refusal("Give the right code, of at most 64 characters.")
-    code = form.cleaned_data["code"]
-    if "merge" not in request.POST:
-        rename_patient(patient=found, code=code, user=visitor(request))
-        return redirect(found)
-    into = find_patient(study, code)
-    if into is None:
-        raise Refusal(f"There is no patient {code} to merge into.")
-    merged = merge_patients(mistyped=found, into=into, user=visitor(request))
-    messages.success(request, f"Merged {found.code} into {merged.code}, who is in the {merged.split} split.")
-    return redirect(merged)
 
 
 def procedure(request: HttpRequest, slug: str, pk: int, procedure: int | None = None) -> HttpResponse:

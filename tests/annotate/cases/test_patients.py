@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from annotate.cases.services import get_patient, get_procedure, get_specimen
-from annotate.cases.services.merging import merge_patients
 from annotate.cases.services.patients import link_specimen, rename_patient, save_details
 from annotate.labs.services import record_result
+from annotate.merging.services import merge_patients
 from mlcore.errors import Refusal
 from tests import factories
 

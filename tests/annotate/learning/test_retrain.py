@@ -6,13 +6,13 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from annotate.cases.models import Patient, Specimen
-from annotate.cases.services.merging import merge_patients
 from annotate.jobs import running
 from annotate.jobs import services as jobs
 from annotate.jobs.models import Job
 from annotate.labs.services.results import record_patient_result, record_result
 from annotate.learning import services, snapshots
 from annotate.learning.models import FrameVector, ModelVersion
+from annotate.merging.services import merge_patients
 from annotate.review.services.decisions import approve
 from mlcore import masks
 from mlcore.composition import features

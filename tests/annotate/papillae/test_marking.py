@@ -1,8 +1,8 @@
 import pytest
 
 from annotate.cases.models import Procedure
-from annotate.cases.services.merging import merge_patients
 from annotate.learning import services as learning
+from annotate.merging.services import merge_patients
 from annotate.papillae import services
 from annotate.papillae.models import Papilla
 from annotate.review.services import corrections, decisions

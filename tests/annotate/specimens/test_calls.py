@@ -3,11 +3,11 @@ import re
 import pytest
 from django.urls import reverse
 
-from annotate.cases.services.merging import merge_patients
 from annotate.exports import services as exports
 from annotate.labs.models import Disclosure
 from annotate.labs.services.results import record_result
 from annotate.labs.services.sheets import import_sheet
+from annotate.merging.services import merge_patients
 from annotate.specimens import calls
 from annotate.specimens.models import VisualCall
 from mlcore.labs.rules import GROUPINGS

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mlcore.errors import Refusal
-from mlcore.formats.analyze import Volume
+from mlcore.media.analyze import Volume
 from mlcore.synthetic import scene
 from tests.annotation_files import analyze_header, drawn, object_map, put, sheets_in
 

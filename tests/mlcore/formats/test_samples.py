@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from mlcore.formats import analyze, geometry
+from mlcore.formats import geometry
 from mlcore.formats.reading import find
+from mlcore.media import analyze
 from tests.annotation_files import areas, drawn, sheets_in
 
 

@@ -5,18 +5,15 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Model, QuerySet
-from django.dispatch import Signal
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
 from annotate.cases import locks
 from annotate.cases.models import Patient, Procedure, Specimen
+from annotate.cases.signals import merging
 from annotate.labs.models import LabResult
 from annotate.papillae.models import Papilla
 from mlcore.errors import Refusal
-
-merging = Signal()
-"""Sent in the transaction with `mistyped`, `into` and the `split` that they will share, before anything has changed."""
 
 # From the split that models learn most from to the one that they never see.
 _BY_EXPOSURE: list[str] = [Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST]

@@ -1,6 +1,6 @@
 import pytest
 
-from annotate.imports.frames_table import Case, read_listing
+from mlcore.datasets.frames_table import Case, read_listing
 from mlcore.errors import Refusal
 
 FILES = ["set/images/a.png", "set/images/day 2/B.jpg", "set/images/x/c.png", "set/images/y/c.png", "other/a.png"]

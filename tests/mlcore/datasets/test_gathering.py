@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotate.imports import limits
-from annotate.imports.gathering import clean_name, gather
+from mlcore.datasets import limits
+from mlcore.datasets.gathering import clean_name, gather
 from mlcore.errors import Refusal
 
 

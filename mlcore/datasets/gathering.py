@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from annotate.imports import limits
+from mlcore.datasets import limits
 from mlcore.errors import Refusal
 
 _CLUTTER = re.compile(

@@ -1,0 +1,1 @@
+"""Folders and zips of files, and the table that says whose they are."""
