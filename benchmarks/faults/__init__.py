@@ -1,4 +1,4 @@
-"""Crashes, a full disk, a broker that misbehaves, and bad input. docs/recovery.md describes the drills."""
+"""Crashes, a full disk, a broker that misbehaves, and bad input. docs/benchmarks.md describes the drills."""
 
 from pathlib import Path
 
