@@ -1,4 +1,4 @@
-"""Django's settings. docs/administering.md lists the environment variables."""
+"""Django's settings. docs/deployment.md lists the environment variables."""
 
 from pathlib import Path
 
@@ -58,7 +58,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 
 PRODUCT_APPS = [
     *("accounts", "jobs", "studies", "cases", "labs", "sam"),
-    *("tracing", "review", "learning", "rounds", "specimens", "papillae"),
+    *("tracing", "review", "learning", "clicks", "rounds", "specimens", "papillae"),
     *("merging", "imports", "exports", "reports", "operations", "withdrawal"),
 ]
 INSTALLED_APPS = [

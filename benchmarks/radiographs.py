@@ -17,10 +17,9 @@ from benchmarks.report import Report, at_least, at_most
 from benchmarks.stages import stage
 from mlcore import recipes
 from mlcore.errors import Refusal
-from mlcore.evaluation import finding
 from mlcore.evaluation.intervals import Estimate
 from mlcore.examples import STONE, LoadedShot, Shot, TracedFrame
-from mlcore.radiographs import spots
+from mlcore.radiographs import finding, spots
 from mlcore.synthetic import films
 
 DEFAULT, PAPER = "stone-finder", "kub-resnet50"

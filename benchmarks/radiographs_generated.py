@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from mlcore import masks, recipes
-from mlcore.evaluation import finding
 from mlcore.examples import BONES, LoadedShot, TracedFrame
+from mlcore.radiographs import finding
 from mlcore.radiographs.models import with_only
 from mlcore.radiographs.preparation import prepare
 from mlcore.synthetic import films

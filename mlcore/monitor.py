@@ -1,4 +1,9 @@
-"""What a training run tells whoever started it, besides its progress."""
+"""What a training run tells whoever started it."""
+
+from collections.abc import Callable
+
+Progress = Callable[[int, int], None]
+"""Called with the work done and its total. It may raise, to stop the training."""
 
 
 class Monitor:

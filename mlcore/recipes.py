@@ -1,16 +1,16 @@
 """The trainable models. A recipe is a module with `train` and `load`; listing them imports none of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Protocol, cast
 
+from mlcore.clicks.settings import TUNED_CLICKS
 from mlcore.composition import settings as composition
 from mlcore.errors import Refusal
 from mlcore.examples import Call, Outline, Shot, Sighting, Vector
-from mlcore.monitor import Monitor
+from mlcore.monitor import Monitor, Progress
 from mlcore.radiographs import settings as radiographs
-from mlcore.sam.settings import TUNED_CLICKS
 from mlcore.segmentation import settings as segmentation
 from mlcore.segmentation.uncertainty import Survey
 from mlcore.settings import Setting
@@ -20,9 +20,6 @@ COMPOSITION = "composition"
 CLICKS = "clicks"
 FINDING = "finding"
 """No task of its own: it is how the segmenters of radiographs are judged."""
-
-Progress = Callable[[int, int], None]
-"""Called with the work done and its total. It may raise, to stop the training."""
 
 
 class Model(Protocol):
@@ -132,7 +129,9 @@ RECIPES = {
         _segmenter("thorough", "Tuned encoders, for a GPU or overnight", "thorough", segmentation.THOROUGH),
         _finder("stone-finder", "Small U-Net that searches a whole radiograph", "finder", radiographs.FINDER),
         _finder("kub-resnet50", "ResNet-50 on patches, with bones masked", "paper", radiographs.PAPER),
-        Recipe("tuned-clicks", CLICKS, "SAM's decoder, tuned on simulated clicks", "mlcore.sam.tuning", TUNED_CLICKS),
+        Recipe(
+            "tuned-clicks", CLICKS, "SAM's decoder, tuned on simulated clicks", "mlcore.clicks.tuning", TUNED_CLICKS
+        ),
         _classifier("dino-colour", "Texture and colour of the stone's pixels", "dino_colour", composition.DINO_COLOUR),
         _classifier("svm", "SVM on handcrafted features", "shallow:SVM", composition.SVM),
         _classifier("adaboost", "AdaBoost on handcrafted features", "shallow:ADABOOST", composition.ADABOOST),

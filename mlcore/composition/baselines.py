@@ -10,7 +10,7 @@ from mlcore import masks
 from mlcore.composition import dino_colour
 from mlcore.evaluation.classes import Caller
 from mlcore.examples import Call, KnownStone, Sighting
-from mlcore.recipes import Progress
+from mlcore.monitor import Progress
 
 TITLES = {"commonest_class": "Commonest class", "scope_only": "Scope only", "background_only": "Background only"}
 _MARGIN = 0.1

@@ -11,8 +11,7 @@ from mlcore.composition import features
 from mlcore.composition import settings as declared
 from mlcore.composition.base import Cohort, Indices, Numbers, StoneClassifier, Tally
 from mlcore.examples import KnownStone, Sighting
-from mlcore.monitor import Monitor
-from mlcore.recipes import Progress
+from mlcore.monitor import Monitor, Progress
 from mlcore.settings import chosen
 
 _NETWORK_WEIGHT, _COLOUR_WEIGHT = 0.7, 0.35

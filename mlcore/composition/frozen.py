@@ -17,8 +17,7 @@ from mlcore.composition import settings as declared
 from mlcore.composition.backbones import Backbone
 from mlcore.composition.base import Cohort, Numbers, StoneClassifier, Tensors, remembered
 from mlcore.examples import KnownStone, Sighting
-from mlcore.monitor import Monitor
-from mlcore.recipes import Progress
+from mlcore.monitor import Monitor, Progress
 from mlcore.settings import Setting, chosen
 
 _HIDDEN = 256

@@ -11,8 +11,7 @@ from mlcore.composition import handcrafted, learners, patches
 from mlcore.composition import settings as declared
 from mlcore.composition.base import MIXED, Cohort, Numbers, StoneClassifier, Tally, Tensors, remembered
 from mlcore.examples import Call, KnownStone, Sighting
-from mlcore.monitor import Monitor
-from mlcore.recipes import Progress
+from mlcore.monitor import Monitor, Progress
 from mlcore.settings import Setting, chosen
 
 _MOST_PAIRS = 256

@@ -15,8 +15,7 @@ from mlcore.composition import networks
 from mlcore.composition import settings as declared
 from mlcore.composition.base import Cohort, Indices, Numbers, StoneClassifier, Tensors, remembered
 from mlcore.examples import KnownStone, LoadedShot, Sighting
-from mlcore.monitor import Monitor
-from mlcore.recipes import Progress
+from mlcore.monitor import Monitor, Progress
 from mlcore.sam.placement import Placement
 from mlcore.settings import chosen
 

@@ -16,9 +16,8 @@ from torch.nn import functional
 
 from mlcore import devices, weights
 from mlcore.errors import Refusal
-from mlcore.monitor import Monitor
+from mlcore.monitor import Monitor, Progress
 from mlcore.radiographs import patches
-from mlcore.recipes import Progress
 from mlcore.segmentation.pictures import standardised
 from mlcore.segmentation.settings import BACKBONES
 from mlcore.segmentation.training import SECONDS_BETWEEN_CHECKPOINTS

@@ -8,12 +8,11 @@ from scipy.special import expit, logit
 
 from mlcore import devices
 from mlcore.examples import Shot, TracedFrame
-from mlcore.monitor import Monitor
+from mlcore.monitor import Monitor, Progress
 from mlcore.radiographs import spots
 from mlcore.radiographs.models import FilmModel, with_only
 from mlcore.radiographs.searcher import Searcher
 from mlcore.radiographs.settings import FINDER
-from mlcore.recipes import Progress
 from mlcore.segmentation.batches import Syllabus
 from mlcore.segmentation.training import Training
 

@@ -15,10 +15,10 @@ import safetensors.numpy
 from mlcore import masks
 from mlcore.errors import Refusal
 from mlcore.examples import STONE, Candidate, LoadedShot, Outline, Shot, TracedFrame
-from mlcore.monitor import Monitor
+from mlcore.monitor import Monitor, Progress
 from mlcore.radiographs import spots
-from mlcore.recipes import Progress, Segmenter
 from mlcore.segmentation import uncertainty
+from mlcore.segmentation.segmenter import Segmenter
 from mlcore.settings import Setting, chosen
 
 _SEGMENTERS = {"fast": "mlcore.segmentation.fast", "mask-rcnn": "mlcore.radiographs.mask_rcnn"}

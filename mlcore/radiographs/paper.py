@@ -9,13 +9,12 @@ import torch
 from mlcore import devices, masks
 from mlcore.errors import Refusal
 from mlcore.examples import BONES, Shot, TracedFrame
-from mlcore.monitor import Monitor
+from mlcore.monitor import Monitor, Progress
 from mlcore.radiographs import patches, spots
 from mlcore.radiographs.classifier import WINDOW, Classifier, Windows
 from mlcore.radiographs.models import FilmModel, with_only
 from mlcore.radiographs.preparation import Prepared, prepare
 from mlcore.radiographs.settings import PAPER
-from mlcore.recipes import Progress
 
 _HELD_OUT_EVERY = 5
 """The paper sets a fifth of its training set aside to watch the loss."""

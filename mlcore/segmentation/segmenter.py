@@ -18,8 +18,7 @@ from torch import Tensor, nn
 from mlcore import devices, masks
 from mlcore.errors import Refusal
 from mlcore.examples import Outline, Shot, TracedFrame
-from mlcore.monitor import Monitor
-from mlcore.recipes import Progress
+from mlcore.monitor import Monitor, Progress
 from mlcore.sam import graphs
 from mlcore.sam.placement import Placement, Scores
 from mlcore.segmentation import losses, uncertainty

@@ -14,8 +14,7 @@ from torch.nn import functional
 
 from mlcore import devices
 from mlcore.errors import Refusal
-from mlcore.monitor import Monitor
-from mlcore.recipes import Progress
+from mlcore.monitor import Monitor, Progress
 from mlcore.segmentation.batches import Shelf, Syllabus
 
 if TYPE_CHECKING:

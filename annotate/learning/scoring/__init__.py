@@ -9,7 +9,7 @@ from annotate.learning.models import ModelVersion
 from annotate.learning.scoring.gate import Assessment
 from annotate.learning.snapshots import Labels
 from mlcore.evaluation.folds import Mark
-from mlcore.recipes import Progress
+from mlcore.monitor import Progress
 
 Item = TypeVar("Item")
 Trained = Mapping[str, Any]

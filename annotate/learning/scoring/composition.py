@@ -18,7 +18,7 @@ from mlcore.evaluation import classes
 from mlcore.evaluation.folds import Mark
 from mlcore.evaluation.intervals import FEWEST_PATIENTS
 from mlcore.examples import Call, KnownStone
-from mlcore.recipes import Progress
+from mlcore.monitor import Progress
 
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
 MEASURE = "accuracy"

@@ -12,12 +12,12 @@ from annotate.learning.scoring import gate, segmentation
 from annotate.learning.shots import StoredShot, loaded
 from annotate.learning.snapshots import Labels
 from mlcore import masks
-from mlcore.evaluation import finding, outlines
+from mlcore.evaluation import outlines
 from mlcore.evaluation.folds import Mark
 from mlcore.examples import BONES, STONE, TracedFrame
-from mlcore.radiographs import spots
+from mlcore.monitor import Progress
+from mlcore.radiographs import finding, spots
 from mlcore.radiographs.models import with_only
-from mlcore.recipes import Progress
 
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
 

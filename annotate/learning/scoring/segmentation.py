@@ -18,8 +18,8 @@ from mlcore import masks
 from mlcore.evaluation import outlines
 from mlcore.evaluation.folds import Mark
 from mlcore.examples import TracedFrame
+from mlcore.monitor import Progress
 from mlcore.papillae import agreement
-from mlcore.recipes import Progress
 
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
 WORST_FRAMES = 12

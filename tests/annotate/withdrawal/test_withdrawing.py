@@ -16,11 +16,12 @@ from django.utils import timezone
 
 from annotate.accounts.models import AuditEvent
 from annotate.cases.models import Patient
+from annotate.clicks import answering
 from annotate.imports.models import Import
 from annotate.jobs.models import Job
 from annotate.learning import packages
 from annotate.operations import backups, checks
-from annotate.sam import cache, clicks
+from annotate.sam import cache
 from annotate.withdrawal import files, memory
 from annotate.withdrawal.models import Withdrawal
 from annotate.withdrawal.services import withdraw
@@ -163,12 +164,12 @@ def test_a_file_that_is_imported_again_before_the_job_runs_is_kept(study, upload
 def test_a_process_lets_go_of_what_it_remembers(study):
     frame = factories.frame(study)
     cache.write(key := cache.key_of(frame, study.encoder), Embedding.blank(64))
-    clicks._embedding(key)
+    answering._embedding(key)
     seen = memory.look(memory.look(None))
-    assert clicks._embedding.cache_info().currsize
+    assert answering._embedding.cache_info().currsize
     withdraw(patient=frame.patient, confirmation="p1", by=None)
     memory.look(seen)
-    assert not clicks._embedding.cache_info().currsize
+    assert not answering._embedding.cache_info().currsize
 
 
 def test_the_api_and_the_command_ask_for_the_code(study, admin, client, capsys, monkeypatch):

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from mlcore import masks
 from mlcore.errors import Refusal
-from mlcore.evaluation import finding
 from mlcore.examples import LoadedShot
-from mlcore.radiographs import finder, spots
+from mlcore.radiographs import finder, finding, spots
 from mlcore.segmentation import training
 from mlcore.synthetic import films
 

@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from mlcore import masks
+from mlcore.clicks.lessons import prefill
 from mlcore.evaluation import clicks
 from mlcore.examples import LoadedShot, TracedFrame, TracedShape
 from mlcore.sam import simulation
-from mlcore.sam.lessons import prefill
 
 
 def box(left, top, right, bottom):

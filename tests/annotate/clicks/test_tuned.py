@@ -3,15 +3,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from annotate.clicks import answering
 from annotate.learning import packages, services
 from annotate.learning.shots import loaded
-from annotate.sam import clicks as serving
 from annotate.tracing.models import Assignment
 from annotate.tracing.services import queue
 from mlcore import masks
+from mlcore.clicks import tuning
 from mlcore.errors import Refusal
 from mlcore.evaluation import clicks
-from mlcore.sam import tuning
 from tests import factories
 
 
@@ -130,4 +130,4 @@ def test_the_pinned_decoder_answers_its_tracer_for_its_labels_on_the_whole_field
     assert click(label=stone, region=[0, 0, 50, 40]) == zoomed
     with django_assert_num_queries(3):
         assert click(label=stone, region=[0, 0, 300, 200]) != stock
-    serving._tuned.cache_clear()
+    answering._tuned.cache_clear()

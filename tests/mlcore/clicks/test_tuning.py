@@ -3,15 +3,16 @@ import pytest
 import torch
 
 from mlcore import masks, synthetic
+from mlcore.clicks import tuning
+from mlcore.clicks.lessons import lessons
+from mlcore.clicks.network import TunedNetwork
 from mlcore.errors import Refusal
 from mlcore.evaluation import clicks
 from mlcore.examples import LoadedShot, TracedShape
-from mlcore.sam import graphs, networks, simulation, tuning, variants
+from mlcore.sam import graphs, networks, simulation, variants
 from mlcore.sam.decoder import Decoder
 from mlcore.sam.embedding import Embedding
-from mlcore.sam.lessons import lessons
 from mlcore.sam.mending import Point
-from mlcore.sam.tuned_network import TunedNetwork
 
 STONE, FIELD = 7, 9
 

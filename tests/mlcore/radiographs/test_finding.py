@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from mlcore import masks
-from mlcore.evaluation import finding
-from mlcore.evaluation.finding import Marked
 from mlcore.examples import LoadedShot, TracedFrame
-from mlcore.radiographs import patches
+from mlcore.radiographs import finding, patches
+from mlcore.radiographs.finding import Marked
 from mlcore.radiographs.spots import Reading, Spot
 
 FILMS = [

@@ -18,17 +18,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from mlcore import devices
+from mlcore.clicks.lessons import Lesson, lessons
+from mlcore.clicks.network import TunedNetwork
+from mlcore.clicks.settings import TUNED_CLICKS
 from mlcore.errors import Refusal
 from mlcore.evaluation import clicks
 from mlcore.examples import TracedShape
-from mlcore.monitor import Monitor
+from mlcore.monitor import Monitor, Progress
 from mlcore.muon import Muon
-from mlcore.recipes import Progress
 from mlcore.sam import graphs, networks, variants
 from mlcore.sam.decoder import Decoder
-from mlcore.sam.lessons import Lesson, lessons
-from mlcore.sam.settings import TUNED_CLICKS
-from mlcore.sam.tuned_network import TunedNetwork
 from mlcore.settings import chosen
 
 FEWEST_SHAPES = 5

@@ -1,0 +1,1 @@
+"""The recipe that tunes SAM's click decoder on a study's own shapes."""
