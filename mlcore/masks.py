@@ -74,8 +74,9 @@ def flatten(layers: Iterable[tuple[int, int, Mask]], height: int, width: int) ->
 
 
 def check(counts: str, height: int, width: int) -> None:
-    """Refuse counts from outside unless they cover the frame exactly: pycocotools trusts what it is given."""
-    _runs(counts, height, width)
+    """Refuse counts from outside unless `encode` could have given them: pycocotools trusts what it is given."""
+    if not _runs(counts, height, width)[1:].all():
+        raise Refusal("The mask has a run of no pixels. Only its first run may be empty.")
 
 
 def _runs(counts: str, height: int, width: int) -> NDArray[np.int64]:

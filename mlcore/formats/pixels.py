@@ -45,7 +45,8 @@ def colours(image: Image.Image, red_first: bool = True) -> Values:
     """Each pixel as 0xRRGGBB, or as 0xBBGGRR. A transparent one is 0."""
     packed = np.asarray(image.convert("RGBA")).view(">u4" if red_first else "<u4")[..., 0]
     colour, alpha = (packed >> 8, packed & 0xFF) if red_first else (packed & 0xFFFFFF, packed >> 24)
-    opaque = alpha > 127
+    # An overlay may be faint throughout.
+    opaque = alpha > alpha.max() // 2
     if opaque.all():
         return colour
     # Black strokes on a transparent layer would otherwise vanish.

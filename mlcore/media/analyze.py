@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcore.errors import Refusal
-from mlcore.formats.limits import check_size, check_slices
+from mlcore.media import limits
 
 _HEADER_BYTES = 348
 _BYTE_ORDERS = {struct.pack(order + "i", _HEADER_BYTES): order for order in "<>"}
@@ -60,17 +60,18 @@ class Volume:
         (kind,) = struct.unpack_from(order + "h", header, 70)
         (offset,) = struct.unpack_from(order + "f", header, 108)
         across, down = (abs(size) for size in struct.unpack_from(order + "2f", header, 80))
-        spacing = (across, down) if 0 < across * down < math.inf else None
+        spacing = (across, down) if limits.is_spacing(across) and limits.is_spacing(down) else None
         if kind not in _VOXEL_TYPES:
             raise Refusal(f"ANALYZE data type {kind} is not a grey or RGB picture.")
         if not 2 <= rank <= 7 or not math.isfinite(offset):
             raise Refusal("The ANALYZE header is damaged.")
-        check_size(height, width)
+        limits.check_pixels(width, height)
         count = math.prod(max(extent, 1) for extent in further[: rank - 2])
-        check_slices(count)
+        limits.check_slices(count)
         dtype, channels = np.dtype(order + _VOXEL_TYPES[kind]), 3 if kind == _RGB else 1
         volume = cls(voxels or companion(header_path), width, height, count, dtype, channels, int(offset), spacing)
         needed, present = volume._start(count - 1) + volume._slice_bytes, volume.voxels.stat().st_size
+        limits.check_bytes(present)
         if present < needed:
             raise Refusal(f"The .img file holds {present:,} bytes, but its header describes {needed:,}.")
         return volume

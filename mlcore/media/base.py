@@ -76,6 +76,11 @@ def slice_times(count: int) -> Times:
     return np.arange(count, dtype=np.int64) * SLICE_MS
 
 
+def spread(times: Times, count: int) -> Times:
+    """At most `count` of the times, evenly spaced."""
+    return times if len(times) <= count else times[((np.arange(count) + 0.5) * len(times) / count).astype(int)]
+
+
 def rising(times: Times) -> Times:
     """Sorted times, with those that share a millisecond moved apart."""
     steps = np.arange(len(times))

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from mlcore.masks import Picture
-from mlcore.media.base import Media, Times, shrunk
+from mlcore.media.base import Media, Times, shrunk, spread
 from mlcore.media.blanking import Blanking
 
 Reason = Literal["dark", "bright", "blurred", "duplicate", "neighbour"]
@@ -152,8 +152,3 @@ def _looks(media: Media, length: int) -> Times:
             np.maximum.at(furthest, groups[nearest], costs[nearest])
     decoded = costs <= furthest[groups]
     return np.concatenate([spread(times[part[decoded[part]]], _LOOKS_PER_STRETCH) for part in parts])
-
-
-def spread(times: Times, count: int) -> Times:
-    """At most `count` of the times, evenly spaced."""
-    return times if len(times) <= count else times[((np.arange(count) + 0.5) * len(times) / count).astype(int)]

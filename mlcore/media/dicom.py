@@ -16,8 +16,7 @@ from pydicom import encaps, pixels, uid
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import dicom_jpeg, limits
-from mlcore.media.base import Media, resized, rising, slice_times, to_picture
-from mlcore.media.choosing import spread
+from mlcore.media.base import Media, resized, rising, slice_times, spread, to_picture
 from mlcore.media.dicom_grey import Shading, numbers, spacing_of
 from mlcore.media.film import Film
 from mlcore.media.timeline import Timeline
@@ -76,6 +75,7 @@ class _Frames(Media):
         if not self._decoder.is_available:
             raise Refusal(f"DICOM compressed as {syntax.name} is not supported. Export it uncompressed.")
         self._start = _pixels_start(header)
+        self._options = _decoding_options(file, header, count)
         self._last: tuple[int, NDArray] | None = None
 
     def _read(self, places: NDArray[np.intp], size: tuple[int, int]) -> Iterator[Picture]:
@@ -94,10 +94,7 @@ class _Frames(Media):
         """One frame, read straight from the file, with YBR already turned into RGB. The last one is kept."""
         if not self._last or self._last[0] != place:
             self._file.seek(self._start)
-            plugins = self._decoder.available_plugins
-            plugin = next((name for name in (dicom_jpeg.NAME, "pillow") if name in plugins), "")
-            options = pixels.as_pixel_options(self._header, pixel_keyword="PixelData", pixel_vr="OW")
-            self._last = place, self._decoder.as_array(self._file, index=place, decoding_plugin=plugin, **options)[0]
+            self._last = place, self._decoder.as_array(self._file, index=place, **self._options)[0]
         return self._last[1]
 
     def _colours(self, values: NDArray) -> Picture:
@@ -115,14 +112,8 @@ class _Fragments(io.RawIOBase):
     """The fragments of wrapped video as one file, without copying gigabytes out."""
 
     def __init__(self, file: BinaryIO, start: int) -> None:
-        file.seek(start)
-        encaps.parse_basic_offsets(file)
         self._file, self._position = file, 0
-        self._places = [item + _ITEM_HEADER_BYTES for item in encaps.parse_fragments(file)[1]]
-        lengths = []
-        for place in self._places:
-            file.seek(place - 4)
-            lengths.append(int.from_bytes(file.read(4), "little"))
+        self._places, lengths = _fragments(file, start)
         self._starts = list(accumulate(lengths, initial=0))
 
     def readable(self) -> bool:
@@ -144,6 +135,31 @@ class _Fragments(io.RawIOBase):
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+def _decoding_options(file: BinaryIO, header: pydicom.Dataset, count: int) -> dict[str, Any]:
+    syntax, element = header.file_meta.TransferSyntaxUID, header.get_item("PixelData", keep_deferred=True)
+    plugins = pixels.get_decoder(syntax).available_plugins
+    preferred = ("pillow", dicom_jpeg.NAME) if header.BitsStored <= 8 else (dicom_jpeg.NAME, "pillow")
+    options = pixels.as_pixel_options(header, pixel_keyword="PixelData", pixel_vr=element.VR or "OW")
+    options["decoding_plugin"] = next((name for name in preferred if name in plugins), "")
+    if syntax.is_encapsulated:
+        places, lengths = _fragments(file, _pixels_start(header))
+        # Without a table of offsets, pydicom would walk over every frame to read each one.
+        if len(places) == count:
+            options["extended_offsets"] = [place - places[0] for place in places], lengths
+    return options
+
+
+def _fragments(file: BinaryIO, start: int) -> tuple[list[int], list[int]]:
+    """The place and the length of each piece of compressed pixels."""
+    file.seek(start)
+    encaps.parse_basic_offsets(file)
+    places, lengths = [item + _ITEM_HEADER_BYTES for item in encaps.parse_fragments(file)[1]], []
+    for place in places:
+        file.seek(place - 4)
+        lengths.append(int.from_bytes(file.read(4), "little"))
+    return places, lengths
 
 
 def _pixels_start(header: pydicom.Dataset) -> int:

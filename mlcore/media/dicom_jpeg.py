@@ -1,6 +1,6 @@
-"""A pydicom plug-in that has FFmpeg decode lossless JPEG.
+"""A pydicom plug-in that has FFmpeg decode lossless and 12-bit JPEG.
 
-Of the plug-ins that pydicom offers for it, one is under the GPL and the other ends the process on a damaged file.
+Of the plug-ins that pydicom offers for them, one is under the GPL and the other ends the process on a damaged file.
 """
 
 import av
@@ -12,7 +12,7 @@ from pydicom.pixels.utils import _get_jpg_parameters
 from mlcore.media import limits
 
 NAME = "ffmpeg"
-_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+_SYNTAXES = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 
 
 def is_available(syntax: str) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlcore.masks import Picture
-from mlcore.media.base import Media
+from mlcore.media.base import Media, spread
 from mlcore.media.blanking import Blanking
-from mlcore.media.choosing import Chooser, Reason, Scorer, spread, stretches
+from mlcore.media.choosing import Chooser, Reason, Scorer, stretches
 from mlcore.media.field import find_field, working_copy
 
 LOW_RESOLUTION = 300

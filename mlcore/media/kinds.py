@@ -7,8 +7,7 @@ import numpy as np
 
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
-from mlcore.media.base import Media, fitted
-from mlcore.media.choosing import spread
+from mlcore.media.base import Media, fitted, spread
 from mlcore.media.volume import Volume
 
 _RADIOLOGY = {"CR", "DX", "RG", "RF", "XA", "CT", "MR", "MG", "NM", "PT", "US"}

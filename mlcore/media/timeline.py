@@ -25,7 +25,8 @@ _FALLBACK_RATE = 25
 # These store no presentation time for some packets or all, and FFmpeg guesses it well only for older codecs.
 _UNSTAMPED_FORMATS = {"avi", "asf", "mpeg"}
 _FREELY_ORDERED_CODECS = {"h264", "hevc"}
-_RESTARTING_FORMATS = {"mpeg", "mpegts"}
+_LONGEST_GAP_SECONDS = 10
+_PACKETS_TO_CHECK = 60
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Timeline:
     """For each packet in file order, its time in milliseconds, or NEVER."""
     keys: NDArray[np.int64]
     """A row for each key packet: its number, the stamp to seek to, its place in the file and its size."""
+    gradual: bool = False
+    """Whether a key only begins to renew the picture, as in a low-latency encoder's "intra refresh"."""
 
     @cached_property
     def packets(self) -> NDArray[np.intp]:
@@ -53,27 +56,29 @@ class Timeline:
         """The row in `keys` from which `packet` can be decoded."""
         row = max(int(np.searchsorted(self.keys[:, 0], packet, side="right")) - 1, 0)
         # A frame stored after a key but shown before it leans on the group before.
-        return row - 1 if row and self.shown_at[packet] < self.shown_at[self.keys[row, 0]] else row
+        is_early = self.shown_at[packet] < self.shown_at[self.keys[row, 0]]
+        return max(row - int(is_early) - self.gradual, 0)
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        np.savez_compressed(buffer, steps=np.diff(self.shown_at, prepend=0), keys=self.keys)
+        np.savez_compressed(buffer, steps=np.diff(self.shown_at, prepend=0), keys=self.keys, gradual=self.gradual)
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         with np.load(io.BytesIO(data)) as saved:
-            return cls(np.cumsum(saved["steps"]), saved["keys"])
+            return cls(np.cumsum(saved["steps"]), saved["keys"], bool(saved["gradual"]))
 
 
 def read_timeline(
-    stream: av.VideoStream, packets: Iterable[av.Packet], order_shown: Callable[[], list[int]]
+    stream: av.VideoStream, packets: Iterable[av.Packet], order_shown: Callable[[int | None], list[int]]
 ) -> Timeline:
-    """`order_shown` decodes the whole video and lists its packets as they come out: the slow last resort."""
+    """`order_shown` decodes so many packets and lists them as they come out. All of them is the slow last resort."""
     assert stream.time_base
     tick_ms = 1000 * float(stream.time_base)
     form = stream.container.format.name
     step = max(1, round(1 / ((stream.guessed_rate or _FALLBACK_RATE) * stream.time_base)))
+    longest_gap = round(_LONGEST_GAP_SECONDS / stream.time_base) if clock_may_jump(stream.container) else None
     reordered = stream.codec_context.has_b_frames
     guessed = form in _UNSTAMPED_FORMATS and stream.codec_context.name in _FREELY_ORDERED_CODECS and reordered
 
@@ -90,9 +95,13 @@ def read_timeline(
     stored = _filled(np.where(dts == _UNSTATED, pts, dts), step)
     keys = np.column_stack([np.arange(len(pts)), np.where(pts == _UNSTATED, stored, pts), places, sizes])[key_numbers]
 
-    shift = _restarts(stored, step) if form in _RESTARTING_FORMATS else np.zeros_like(stored)
+    if reordered and not guessed and (pts[1:] >= pts[:-1]).all():
+        # Either no frame is out of order, or the stamps only count packets, as in DivX or after a copy out of AVI.
+        guessed = (start := order_shown(_PACKETS_TO_CHECK)) != sorted(start)
+        stored = np.where(pts == _UNSTATED, stored, pts)
+    shift = _restarts(stored, step, longest_gap) if longest_gap else np.zeros_like(stored)
     if guessed or (reordered and (pts == _UNSTATED).any()):
-        shown = np.array(order_shown(), np.intp)
+        shown = np.array(order_shown(None), np.intp)
         stamped = np.sort((stored + shift)[shown])
     else:
         pts = np.where(pts == _UNSTATED, stored, pts) + shift
@@ -106,6 +115,10 @@ def read_timeline(
     shown_at = np.full(len(pts), NEVER)
     shown_at[shown] = rising(np.rint(milliseconds).astype(np.int64))
     return Timeline(shown_at, keys)
+
+
+def clock_may_jump(container: av.container.Container) -> bool:
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)
 
 
 def starting_at(timeline: Timeline, packet: int) -> Timeline:
@@ -124,7 +137,7 @@ def _filled(stamps: NDArray[np.int64], step: int) -> NDArray[np.int64]:
     return stamps[last] + (numbers - last) * step
 
 
-def _restarts(stored: NDArray[np.int64], step: int) -> NDArray[np.int64]:
+def _restarts(stored: NDArray[np.int64], step: int, longest_gap: int) -> NDArray[np.int64]:
     """What to add to each stamp where parts were joined end to end and the clock starts again."""
     jumps = np.diff(stored, prepend=stored[0])
-    return np.cumsum(np.where(jumps < -4 * step, step - jumps, 0))
+    return np.cumsum(np.where((jumps < -4 * step) | (jumps > longest_gap), step - jumps, 0))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -14,15 +15,16 @@ from numpy.typing import NDArray
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import limits
-from mlcore.media.base import Media, Times
-from mlcore.media.timeline import NEVER, Timeline, read_timeline, starting_at
+from mlcore.media.base import Media, Times, spread
+from mlcore.media.timeline import NEVER, Timeline, clock_may_jump, read_timeline, starting_at
 from mlcore.media.upright import Upright
 
 START_BYTES = 1024
 # We name the container's format, so FFmpeg never takes a file for a playlist, and we allow it no protocol: it gets the
 # bytes of one open file and can reach nothing else.
 _SIGNATURES = {
-    "mov": rb"....(ftyp|moov|mdat|wide|free|skip)",
+    # HEIC, AVIF and Canon's raw photographs share this container. FFmpeg would give one tile or preview of them.
+    "mov": rb"....(ftyp(?!hei[cxms]|mif1|avif|crx )|moov|mdat|wide|free|skip)",
     "avi": rb"RIFF....AVI ",
     "matroska": rb"\x1a\x45\xdf\xa3",
     "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
@@ -33,6 +35,7 @@ _SIGNATURES = {
 _CONTAINER_OPTIONS = {"protocol_whitelist": "none", "fflags": "+genpts"}
 _DECODER_OPTIONS = {"max_pixels": str(limits.PIXELS)}
 _MOST_PACKETS_BEFORE_A_PICTURE = 2000
+_KEYS_TO_CHECK = 3
 _DAMAGED = "The video is damaged or cut short. Copy it again from the recorder, or save it again as MP4."
 
 Numbered = tuple[int, av.Packet]
@@ -54,7 +57,8 @@ class Video(Media):
         self._open_container()
         stream, codec = self._stream, self._stream.codec_context
         limits.check_pixels(codec.width, codec.height)
-        limits.check_length(seconds=(self._container.duration or 0) / av.time_base, frames=stream.frames)
+        if not clock_may_jump(self._container):
+            limits.check_length(seconds=(self._container.duration or 0) / av.time_base, frames=stream.frames)
         if len(stream.index_entries) and stream.index_entries[-1].pos >= (self._container.size or 0):
             raise Refusal(_DAMAGED)
         self.tags = {"Format": self._container.format.long_name, "Codec": codec.name}
@@ -69,6 +73,7 @@ class Video(Media):
         self._upright = Upright(first, pixel_shape)
         self.width, self.height = self._upright.width, self._upright.height
         limits.check_pixels(self.width, self.height)
+        is_new = timeline is None
         if timeline is None:
             self._rewind()
             timeline = starting_at(read_timeline(self._stream, self._demux(), self._order_shown), first.pts)
@@ -76,6 +81,8 @@ class Video(Media):
         marks = [(place, size) for _, _, place, size in timeline.keys.tolist()]
         repeats = Counter(marks)
         self._key_rows = {mark: row for row, mark in enumerate(marks) if repeats[mark] == 1}
+        if is_new and not all(map(self._decodes_alone, spread(np.arange(1, len(marks)), _KEYS_TO_CHECK).tolist())):
+            self.timeline = replace(timeline, gradual=True)
 
     def close(self) -> None:
         self._container.close()
@@ -149,9 +156,12 @@ class Video(Media):
             if packet is None:
                 decoder.flush_buffers()
 
-    def _order_shown(self) -> list[int]:
+    def _decodes_alone(self, row: int) -> bool:
+        return bool(list(self._decode(islice(self._from_key(row), 1))))
+
+    def _order_shown(self, most: int | None) -> list[int]:
         self._rewind()
-        return [frame.pts for frame in self._decode(enumerate(self._demux())) if frame.pts is not None]
+        return [frame.pts for frame in self._decode(islice(enumerate(self._demux()), most)) if frame.pts is not None]
 
     def _demux(self) -> Iterator[av.Packet]:
         try:

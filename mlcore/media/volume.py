@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcore.masks import Picture
-from mlcore.media import analyze, limits
+from mlcore.media import analyze
 from mlcore.media.base import Media, resized, slice_times, to_picture, value_range
 from mlcore.media.film import Film
 
@@ -17,9 +17,6 @@ class Volume(Media):
     def __init__(self, header: Path) -> None:
         self._volume = volume = analyze.Volume.open(header)
         self.voxels = volume.voxels
-        limits.check_bytes(volume.voxels.stat().st_size)
-        limits.check_pixels(volume.width, volume.height)
-        limits.check_slices(volume.count)
         self.width, self.height, self.times = volume.width, volume.height, slice_times(volume.count)
         self.spacing = volume.spacing
         self.tags = {"Format": "ANALYZE 7.5"}

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlcore.media.base import Media
+from mlcore.media.base import Media, spread
 from mlcore.media.blanking import Blanking
-from mlcore.media.choosing import Score, Scorer, spread
+from mlcore.media.choosing import Score, Scorer
 
 REACH_MS = 1500
 MOST_PROPOSALS = 4

@@ -18,7 +18,9 @@ _SECONDS_BETWEEN_STILLS = 1.7
 def write_video(path: Path, clip: Clip | Tour, seconds: float = 2, rate: int = 10) -> Path:
     """Write H.264, in which frame n shows `clip.at(n / rate)`. The clip's width and height must be even."""
     with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "20", "threads": "1"})
+        stream = container.add_stream(
+            "libx264", rate, {"preset": "superfast", "crf": "20", "threads": "1", "colorspace": "smpte170m"}
+        )
         stream.width, stream.height, stream.pix_fmt = clip.width, clip.height, "yuv420p"
         for number in range(round(seconds * rate)):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(clip.at(number / rate).picture, "rgb24")))

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from pycocotools import mask as coco
 
 from mlcore import masks
 from mlcore.errors import Refusal
@@ -50,3 +51,9 @@ def test_long_runs_and_bounds():
 def test_a_higher_order_covers_a_lower_one():
     plaque, papilla = np.array([[False, True, False]]), np.array([[True, True, False]])
     assert masks.flatten([(9, 1, plaque), (2, 7, papilla)], 1, 3).tolist() == [[7, 1, 0]]
+
+
+def test_an_empty_run_is_refused_since_it_would_spoil_boxes_and_unions():
+    counts = coco.frPyObjects({"size": [3, 4], "counts": [2, 0, 4, 6]}, 3, 4)["counts"].decode()
+    with pytest.raises(Refusal, match="run of no pixels"):
+        masks.check(counts, 3, 4)

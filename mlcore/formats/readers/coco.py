@@ -104,7 +104,7 @@ def _draw(segmentation: Any, height: int, width: int) -> str:
     if not isinstance(counts, str):
         return masks.encode(geometry.alternating(counts, height * width).reshape(width, height).T)
     try:
-        masks.check(counts, height, width)
+        # Some tools write empty runs, with which pycocotools gets boxes and unions wrong.
+        return masks.encode(masks.decode(counts, height, width))
     except Refusal:
         raise Refusal("its run lengths are damaged") from None
-    return counts

@@ -1,9 +1,12 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pydicom
 import pytest
+from PIL import Image
 from pydicom import encaps, uid
+from pydicom.data import get_testdata_file
 
 from mlcore.errors import Refusal
 from mlcore.media.intake import survey
@@ -42,6 +45,28 @@ def test_frames_with_a_frame_time_are_a_film(syntax):
     with open_media(dicom(np.stack([numbered(n) for n in range(4)]), syntax=syntax, FrameTime=33.3)) as media:
         assert media.moving
         assert [(t, number_in(p)) for t, p in media.pictures([0, 70, 100])] == [(0, 0), (67, 2), (100, 3)]
+
+
+def test_frames_with_no_table_of_offsets_are_found_in_one_pass(monkeypatch):
+    frames = [io.BytesIO() for _ in range(5)]
+    for number, file in enumerate(frames):
+        Image.fromarray(numbered(number)).save(file, "JPEG")
+    wrapped = encaps.encapsulate([file.getvalue() for file in frames], has_bot=False)
+    tags = {"PixelData": wrapped, "NumberOfFrames": 5, "PhotometricInterpretation": "YBR_FULL_422"}
+    with open_media(dicom(numbered(0), syntax=uid.JPEGBaseline8Bit, **tags)) as media:
+        monkeypatch.delattr(encaps, "parse_fragments")
+        assert [number_in(media.picture(1000 * number)) for number in (4, 0, 2)] == [4, 0, 2]
+
+
+def test_big_endian_bytes_are_not_swapped():
+    path = get_testdata_file("ExplVR_BigEnd.dcm", download=False)
+    with open_media(Path(path)) as media:
+        assert (media.picture(0) == pydicom.dcmread(path).pixel_array).all()
+
+
+def test_12_bit_jpeg_keeps_its_levels():
+    with open_media(Path(get_testdata_file("JPGExtended.dcm", download=False))) as media:
+        assert media.film(0).levels[[420, 230], [140, 120]].tolist() == pytest.approx([244, 95], abs=1)
 
 
 def test_damaged_lossless_jpeg_never_ends_the_process(shared):

@@ -2,9 +2,10 @@ import io
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from mlcore.errors import Refusal
 from mlcore.media.opening import looks_like_media, open_media
@@ -40,6 +41,28 @@ def test_colour_palette_and_grey_keep_their_values(form):
 def test_deep_grey_is_scaled_not_clipped(form, bits):
     deep = np.rint(GREY / 255 * (2**bits - 1)).astype(np.uint16)
     assert (only_picture(saved(Image.fromarray(deep), form)) == GREY[..., None]).all()
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_deep_colour_is_scaled_like_deep_grey(suffix, bits):
+    deep = np.rint(PICTURE / 255 * (2**bits - 1)).astype(np.uint16)
+    assert (only_picture(io.BytesIO(cv2.imencode(suffix, deep[..., ::-1])[1])) == PICTURE).all()
+
+
+def test_a_colour_profile_is_obeyed_unless_it_is_srgb_or_broken():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    renamed = srgb.replace("sRGB".encode("utf-16-be"), "Mine".encode("utf-16-be"))
+    red_for_blue = renamed.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
+    for profile, shown in [(red_for_blue, PICTURE[..., ::-1]), (srgb, PICTURE), (b"broken", PICTURE)]:
+        assert (only_picture(saved(Image.fromarray(PICTURE), "PNG", icc_profile=profile)) == shown).all()
+
+
+def test_a_photograph_is_never_taken_for_its_preview_or_for_a_video():
+    with pytest.raises(Refusal, match="raw file"):
+        only_picture(saved(Image.fromarray(PICTURE), "TIFF", tiffinfo={254: 1, 330: 8}))
+    with pytest.raises(Refusal, match="not a supported"):
+        only_picture(saved(Image.fromarray(PICTURE), "AVIF"))
 
 
 def test_what_is_transparent_stays_unseen():

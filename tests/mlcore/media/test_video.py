@@ -19,10 +19,12 @@ PICTURES = [numbered(number) for number in range(COUNT)]
 STEADY = [40 * number for number in range(COUNT)]
 H264 = {"x264-params": "keyint=12:min-keyint=12:scenecut=0:bframes=3:b-adapt=0"}
 OPEN_GROUPS = {"x264-params": H264["x264-params"] + ":open-gop=1:keyint=14"}
+INTRA_REFRESH = {"x264-params": "keyint=12:intra-refresh=1:bframes=0:scenecut=0"}
 MPEG = {"g": "12", "bf": "2", "sc_threshold": "1000000000"}
 ENCODINGS = [
     ("mp4", "libx264", H264),
     ("mp4", "libx264", OPEN_GROUPS),
+    ("mp4", "libx264", INTRA_REFRESH),
     ("mov", "libx264", H264),
     ("mp4", "libx265", {"x265-params": "keyint=12:log-level=none:pools=none", "preset": "ultrafast"}),
     ("mkv", "libx264", H264),
@@ -103,6 +105,52 @@ def test_parts_joined_end_to_end_play_on(tmp_path):
     assert_frames(tmp_path / "joined.mpg", STEADY)
 
 
+@pytest.mark.parametrize("starts_ms", [(3_600_000, 0), (0, 50_000_000)])
+def test_a_clock_that_jumps_between_parts_adds_no_time(tmp_path, starts_ms):
+    with (tmp_path / "joined.ts").open("wb") as joined:
+        for first, start in zip((0, 30), starts_ms, strict=True):
+            part = write_clip(tmp_path / "a.ts", PICTURES[first : first + 30], options=H264)
+            joined.write(remux(part, tmp_path / "b.ts", shift_ms=start).read_bytes())
+    assert_frames(tmp_path / "joined.ts", STEADY)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_stamps_that_only_count_packets_do_not_shuffle_the_frames(tmp_path, suffix):
+    whole, path = write_clip(tmp_path / "a.mp4", PICTURES, options=H264), tmp_path / f"copy.{suffix}"
+    with av.open(whole) as reader, av.open(path, "w") as writer:
+        stream = writer.add_stream_from_template(reader.streams.video[0])
+        for number, packet in enumerate(packet for packet in reader.demux(video=0) if packet.size):
+            packet.pts = packet.dts = round(Fraction(number, 25) / packet.time_base)
+            packet.stream = stream
+            writer.mux(packet)
+    assert_frames(path, STEADY)
+
+
+@pytest.mark.parametrize(
+    ("height", "matrix", "pixels", "options"),
+    [
+        (96, "ITU601", "yuv420p", {}),
+        (720, "ITU709", "yuv420p", {}),
+        (720, "ITU601", "yuv420p", {"colorspace": "smpte170m"}),
+        (96, "ITU709", "yuv422p10le", {"colorspace": "bt709", "color_range": "pc", "flags": "+ildct"}),
+        (96, "BT2020", "yuv420p10le", {"colorspace": "bt2020nc", "color_primaries": "bt2020", "color_trc": "bt709"}),
+    ],
+)
+def test_colours_are_those_that_a_player_shows(tmp_path, height, matrix, pixels, options):
+    shown = np.array([200, 110, 50])
+    # ITU-R BT.2087 gives this matrix from BT.709's primaries to BT.2020's, for linear light.
+    wider = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    stored = (wider @ shown**2.4) ** (1 / 2.4) if "color_primaries" in options else shown
+    frame = av.VideoFrame.from_ndarray(np.full((height, 128, 3), stored.round(), np.uint8), format="rgb24")
+    frame = frame.reformat(format=pixels, dst_colorspace=matrix, dst_color_range=1 + ("color_range" in options))
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("libx264", 25, {"crf": "5", **options})
+        stream.width, stream.height, stream.pix_fmt = 128, height, pixels
+        container.mux(stream.encode(frame) + stream.encode(None))
+    with open_media(tmp_path / "a.mp4") as media:
+        assert np.abs(media.picture(0)[48, 64] - shown).max() <= 5
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", range(4))
 def test_rotation_tags_are_obeyed(tmp_path, turns, mirrored):
@@ -135,8 +183,9 @@ def test_interlaced_frames_show_one_instant(tmp_path, suffix, codec):
             assert np.abs(np.diff(picture[4:40, :, 1].astype(int), axis=0)).mean() < 5
 
 
-def test_a_saved_timeline_gives_the_same_frames(tmp_path):
-    path = write_clip(tmp_path / "a.avi", PICTURES, options=H264)
+@pytest.mark.parametrize("options", [H264, INTRA_REFRESH])
+def test_a_saved_timeline_gives_the_same_frames(tmp_path, options):
+    path = write_clip(tmp_path / "a.avi", PICTURES, options=options)
     with open_media(path) as media:
         saved = media.timeline.to_bytes()
     with open_media(path, Timeline.from_bytes(saved)) as media:
