@@ -6,13 +6,13 @@ from pathlib import Path
 
 from django.db import transaction
 
-from annotate.cases import locks
 from annotate.cases.models import Batch
 from annotate.cases.services import confirm_blanking, get_patient, get_procedure, take_in
 from annotate.imports.demo_papillae import add_mapped_patients, true_content
 from annotate.imports.scratch import scratch_folder
 from annotate.labs.services import record_patient_result
 from annotate.review.services.decisions import approve
+from annotate.runtime import locks
 from annotate.studies.models import Study
 from annotate.studies.services import create_study
 from annotate.tracing.services.imported import add_imported

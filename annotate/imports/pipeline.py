@@ -1,6 +1,5 @@
 """Carries a plan out. Each file goes in whole or not at all, so a run that is cut short can simply be repeated."""
 
-import errno
 import logging
 import traceback
 from collections.abc import Callable
@@ -12,7 +11,6 @@ from django.db import transaction
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
-from annotate.cases import locks
 from annotate.cases.services import Intake, confirm_blanking
 from annotate.cases.services.intake import state_spacing, take_in_placed
 from annotate.imports.annotations.services import take_annotations
@@ -21,7 +19,7 @@ from annotate.imports.models import Import, Outcome
 from annotate.imports.patients import Register
 from annotate.imports.planning import Entry, Plan
 from annotate.papillae.importing import mark_listed, send_untraced
-from annotate.runtime import outages
+from annotate.runtime import locks, outages
 from mlcore.errors import Refusal
 from mlcore.formats.matching import stem
 
@@ -115,9 +113,9 @@ def _cause(error: Exception) -> str:
     """Whatever a decoder makes of one strange file, the others go in."""
     if isinstance(error, Refusal):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if (outage := outages.cause(error)) == outages.DISK_FULL:
         raise Refusal("The disk is full. Make room and import again: it goes on from where it stopped.") from error
-    if outages.cause(error):
+    if outage:
         # The file is not to blame, and its upload must not be thrown away.
         raise error
     # Without the error's own text, which may hold the file's name.

@@ -16,6 +16,7 @@ from django.db.models.functions import Now
 from annotate.accounts.models import User
 from annotate.jobs import broker
 from annotate.jobs.models import SILENCE_OF_THE_DEAD, Job, Worker
+from annotate.runtime import locks
 from annotate.studies.models import Study
 
 MOST_ATTEMPTS = 4
@@ -44,8 +45,7 @@ class JobKind:
 def enqueue(kind: JobKind, *, study: Study, by: User | None = None, **arguments: Any) -> Job:
     """Queue a job, or give back the same one if it is still waiting. Workers wake after the commit."""
     key = hashlib.sha256(json.dumps([kind.handler, study.pk, arguments], sort_keys=True).encode()).hexdigest()
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [key])
+    locks.until_commit("job", key)
     states = [Job.State.QUEUED, Job.State.RUNNING] if kind.joins_running else [Job.State.QUEUED]
     # The lock keeps a waiting job from starting before the caller's own changes are committed.
     same = Job.objects.select_for_update().filter(key=key, state__in=states).first()

@@ -8,11 +8,11 @@ from django.db.models import Model, QuerySet
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
-from annotate.cases import locks
 from annotate.cases.models import Patient, Procedure, Specimen
 from annotate.cases.signals import merging
 from annotate.labs.models import LabResult
 from annotate.papillae.models import Papilla
+from annotate.runtime import locks
 from mlcore.errors import Refusal
 
 # From the split that models learn most from to the one that they never see.

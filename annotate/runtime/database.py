@@ -8,10 +8,8 @@ from django.core.management import call_command
 from django.db import OperationalError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
-from annotate.runtime import home, postgres
+from annotate.runtime import home, locks, postgres
 from mlcore.errors import Refusal
-
-_MIGRATION_LOCK = 0x117407
 
 
 @contextmanager
@@ -36,9 +34,7 @@ def opened() -> Iterator[None]:
 
 
 def migrate() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    with locks.meanwhile("migrations"):
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, skip_checks=True)
-        cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])

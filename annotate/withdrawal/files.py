@@ -11,11 +11,11 @@ from django.db.models.deletion import Collector
 from django.db.models.functions import Now
 
 from annotate.accounts.models import User
-from annotate.cases import locks
 from annotate.imports.scratch import scratch_folder
 from annotate.jobs.models import Job
 from annotate.jobs.running import Run
 from annotate.jobs.services import JobKind, enqueue
+from annotate.runtime import locks
 from annotate.sam.models import CachedEmbedding
 from annotate.studies.models import Study
 from annotate.withdrawal.models import Withdrawal

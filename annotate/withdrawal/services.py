@@ -10,13 +10,13 @@ from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
-from annotate.cases import locks
 from annotate.cases.models import Patient, Recording, Specimen
 from annotate.cases.services.patients import find_patient
 from annotate.exports import services as exports
 from annotate.imports.models import Import
 from annotate.jobs.models import Job
 from annotate.labs.models import LabResult
+from annotate.runtime import locks
 from annotate.studies.models import Study
 from annotate.tracing.models import Revision
 from annotate.withdrawal import files, imports, jobs, learnt

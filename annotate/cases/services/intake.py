@@ -12,11 +12,12 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from annotate.cases import footage, locks
+from annotate.cases import footage
 from annotate.cases.files import NewFiles, blanking_of, delete, new_files
 from annotate.cases.models import Batch, Footage, Frame, Patient, Procedure, Recording, Specimen
 from annotate.cases.services import derived, recorders
 from annotate.cases.signals import frames_stored
+from annotate.runtime import locks
 from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media import encoding

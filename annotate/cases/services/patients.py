@@ -10,8 +10,8 @@ from django.db.models.functions import Lower
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
-from annotate.cases import locks
 from annotate.cases.models import Patient, Procedure, Recording, Specimen
+from annotate.runtime import locks
 from annotate.studies.models import Study
 from mlcore.errors import Refusal
 

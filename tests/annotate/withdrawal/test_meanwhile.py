@@ -9,12 +9,12 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.test import Client
 
-from annotate.cases import locks
 from annotate.exports import services as exports
 from annotate.imports.models import Import
 from annotate.jobs import running
 from annotate.jobs.models import Job
 from annotate.operations import backups
+from annotate.runtime import locks
 from annotate.studies.models import Role
 from annotate.tracing.models import Revision
 from annotate.tracing.services import queue
