@@ -19,6 +19,15 @@ class PasswordAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
+    def pre_authenticate(self, request: HttpRequest, **credentials: Any) -> None:
+        """allauth counts failures by the name as typed, though several spellings find one account.
+
+        Counting by the account's password also ends a lockout as soon as there is a new one.
+        """
+        name = credentials.get("username", "")
+        user = User.objects.filter(username__iexact=name).first()
+        super().pre_authenticate(request, username=user.get_session_auth_hash() if user else name.upper())
+
     def add_message(
         self, request: HttpRequest, level: int, message_template: str = "", *more: Any, **named: Any
     ) -> None:

@@ -19,6 +19,11 @@ from tests.annotate.jobs.handlers import ADD
 SIGN_UP = {"username": "admin", "password1": "long enough to keep", "password2": "long enough to keep"}
 
 
+@pytest.fixture(autouse=True)
+def quick_hashing(settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
 def test_the_first_admin_comes_from_the_newest_link_alone(client, db):
     old, new = services.invite_first_admin(), services.invite_first_admin()
     assert client.post(old, SIGN_UP).status_code == 404
@@ -50,15 +55,24 @@ def test_a_token_works_until_it_is_revoked(client, study, tracer):
     assert script.get("/api/studies/").status_code == 401
 
 
-def test_guessing_passwords_locks_the_account(client, tracer, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_guessing_locks_the_account_under_every_spelling_until_it_has_a_new_password(client, tracer):
+    tracer.username = "admin"
     tracer.set_password("long enough to keep")
     tracer.save()
     for _ in range(10):
-        client.post("/sign-in/", {"login": tracer.username, "password": "wrong"})
-    assert client.post("/sign-in/", {"login": tracer.username, "password": "long enough to keep"}).status_code == 200
-    assert "Too many failed" in client.post("/sign-in/", {"login": tracer.username, "password": "x"}).text
+        client.post("/sign-in/", {"login": "admin", "password": "wrong"})
+    for name in ("admin", "ADMIN", "adm\N{LATIN SMALL LETTER DOTLESS I}n"):
+        assert "Too many failed" in client.post("/sign-in/", {"login": name, "password": "long enough to keep"}).text
     assert AuditEvent.objects.filter(action="failed to sign in", actor=tracer).count() == 10
+    new = "another that is long"
+    client.post(client.get(services.recover(tracer)).url, {"new_password1": new, "new_password2": new})
+    assert client.post("/sign-in/", {"login": "admin", "password": new}).status_code == 302
+
+
+def test_a_sign_in_clears_away_expired_ones(client, tracer):
+    Session.objects.create(session_key="old", expire_date=timezone.now() - timedelta(days=1))
+    client.force_login(tracer)
+    assert not Session.objects.filter(session_key="old").exists()
 
 
 def test_the_audit_log_only_grows(study):
@@ -88,8 +102,7 @@ def test_a_password_link_works_once(client, admin, tracer):
 
 
 @pytest.mark.parametrize("by_link", [True, False])
-def test_a_new_password_ends_other_sessions_and_revokes_tokens(by_link, client, tracer, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_a_new_password_ends_other_sessions_and_revokes_tokens(by_link, client, tracer):
     tracer.set_password("old")
     tracer.save()
     client.force_login(tracer)
