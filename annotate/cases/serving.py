@@ -31,6 +31,7 @@ from mlcore.media import encoding, film
 _KEPT_A_WHILE = {"Cache-Control": "private, max-age=3600"}
 _NEVER_KEPT = {"Cache-Control": "no-store"}
 _BLOCK_BYTES = 2**18
+_MOST_VIDEO_BYTES = 4 * 2**20
 _PREVIEW_SIDE = 1920
 
 
@@ -130,6 +131,14 @@ def in_ranges(request: Request, name: str, content_type: str, headers: dict[str,
     except RequestedRangeNotSatisfiable:
         file.close()
         return HttpResponse(status=416, headers={"Content-Range": f"bytes */{whole.content_length}"})
+    if part.status_code == 206 and content_type.startswith("video/"):
+        # A paused player stops reading, and a stream would hold one of the server's threads until it went on.
+        with file:
+            start = part.content_range.start or 0
+            file.seek(start)
+            piece = file.read(min(part.content_length or 0, _MOST_VIDEO_BYTES))
+        part.content_range.stop, part.content_length = start + len(piece), len(piece)
+        return HttpResponse(piece, status=206, headers=dict(part.headers))
     return StreamingHttpResponse(part.response, status=part.status_code, headers=dict(part.headers))
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from django.db import connection
@@ -97,7 +98,7 @@ def test_tracers_see_no_file_names_tags_or_lab_results(client, confirmed, tracer
     assert "cystine" not in for_tracer
 
 
-def test_playback_answers_ranges(client, confirmed, tracer):
+def test_playback_answers_ranges(client, confirmed, tracer, monkeypatch):
     client.force_login(tracer)
     url = client.get(reverse("api:recording", args=[confirmed.pk])).json()["playback"]
     whole = client.get(url, headers={"Accept": "video/mp4"}).getvalue()
@@ -109,6 +110,10 @@ def test_playback_answers_ranges(client, confirmed, tracer):
     )
     assert part.getvalue() == whole[100:200]
     assert client.get(url, headers={"Range": f"bytes={len(whole)}-"}).status_code == 416
+    monkeypatch.setattr("annotate.cases.serving._MOST_VIDEO_BYTES", 50)
+    piece = client.get(url, headers={"Range": "bytes=100-"})
+    assert (piece["Content-Range"], piece["Content-Length"]) == (f"bytes 100-149/{len(whole)}", "50")
+    assert piece.content == whole[100:150]
 
 
 def test_originals_are_exact_and_audited(client, recording, admin, video, study):
@@ -175,6 +180,19 @@ def test_confirming_a_batch_leaves_out_files_that_arrived_after_the_page_was_dra
     take(still(1))
     client.post(url)
     assert study.frames.released().get().recording == seen
+
+
+def test_the_main_button_confirms_only_the_page_on_show(client, take, still, admin, study, monkeypatch):
+    monkeypatch.setattr("annotate.cases.views.blanking.RECORDINGS_A_PAGE", 1)
+    first, second = (take(still(number)).recording for number in range(2))
+    client.force_login(admin)
+    url = reverse("blanking-confirm-batch", args=[study.slug, first.batch_id, second.pk])
+    page = client.get(reverse("blanking", args=[study.slug])).text
+    shown = re.findall(r'name="shown" value="(\d+)"', page)
+    assert "blanking" in client.post(url, {"shown": shown}).url
+    assert study.frames.released().get().recording == first
+    assert client.post(url).url == study.get_absolute_url()
+    assert study.frames.released().count() == 2
 
 
 def test_query_counts_do_not_grow_with_rows(client, take, still, admin, study):
