@@ -12,5 +12,5 @@ _api = [
     ),
     *(route for app in _apps for route in app.api),
 ]
-handler500 = "annotate.runtime.outages.server_error"
+handler500 = "annotate.web.errors.server_error"
 urlpatterns = [path("api/", include((_api, "api"))), *(route for app in _apps for route in app.pages)]

@@ -1,20 +1,11 @@
 """Errors that are nobody's mistake and that pass: the database or the file store is away, or the disk is full."""
 
 import errno
-import logging
-import shutil
-import sys
 from typing import NoReturn
 
 import psycopg
 from botocore import exceptions as s3
-from django.conf import settings
-from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import render
-from django.utils.log import log_response
-from django.views import defaults
 
-from annotate.runtime import home
 from mlcore.errors import Refusal
 
 DISK_FULL = "The server's disk is full."
@@ -22,9 +13,6 @@ DATABASE_AWAY = "The database is not available at the moment."
 STORE_AWAY = "The file store is not available at the moment."
 # By SQLSTATE: a lost connection, a deadlock, too little memory or too many connections, and a shutdown.
 _PASSING_STATES = ("08", "40", "53", "57P")
-_ROOM_FOR_POSTGRESQL = 32 * 2**20
-"""Two files of its write-ahead log. With less, a full disk is why it has stopped."""
-logger = logging.getLogger(__name__)
 
 
 def cause(error: BaseException | None) -> str:
@@ -38,11 +26,16 @@ def cause(error: BaseException | None) -> str:
         return DISK_FULL
     if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(_PASSING_STATES):
         return DATABASE_AWAY
-    if isinstance(error, s3.ConnectionError | s3.HTTPClientError):
-        return STORE_AWAY
-    if isinstance(error, s3.ClientError) and error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500:
+    if _is_from_store(error):
         return STORE_AWAY
     return cause(error.__cause__ or error.__context__)
+
+
+def _is_from_store(error: BaseException) -> bool:
+    """Expired keys and a used-up quota count too: they get mended, and no file or job is to blame for them."""
+    if isinstance(error, s3.ClientError):
+        return error.response.get("Error", {}).get("Code") not in ("404", "NoSuchKey")
+    return isinstance(error, s3.BotoCoreError) or getattr(error, "errno", None) in (errno.EROFS, errno.ESTALE)
 
 
 def refuse_unless_store_away(error: OSError, failure: str) -> NoReturn:
@@ -50,21 +43,3 @@ def refuse_unless_store_away(error: OSError, failure: str) -> NoReturn:
     if cause(error) == STORE_AWAY:
         raise error
     raise Refusal(f"{failure}: {error.strerror}.") from error
-
-
-def server_error(request: HttpRequest) -> HttpResponse:
-    """Django's last handler, and so the only one that also sees a failure in reading the session."""
-    if not (outage := cause(sys.exception())):
-        return defaults.server_error(request)
-    if settings.PRIVATE_DATABASE and shutil.disk_usage(home.HOME).free < _ROOM_FOR_POSTGRESQL:
-        outage = DISK_FULL
-    detail, status = f"{outage} Your saved work is safe. Try again shortly.", 507 if outage == DISK_FULL else 503
-    response: HttpResponse
-    if request.path.startswith("/api/"):
-        response = JsonResponse({"detail": detail}, status=status)
-    else:
-        # Without the request, since showing who is signed in needs the database.
-        response = render(None, "400.html", {"refusal": detail}, status=status)
-    # This line takes the place of a traceback for every request.
-    log_response(outage, response=response, logger=logger)
-    return response

@@ -4,7 +4,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 import psutil
+import psycopg
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from annotate.jobs import running, services
@@ -62,6 +64,17 @@ def test_a_requeued_job_goes_before_its_twin(study):
     assert running.claim(Job.objects.filter(pk=twin.pk)) is None
     assert running.see_through(twin, lambda *_: None) == {"attempt": 1}
     assert Job.objects.get(pk=first.pk).result == {"attempt": 2}
+
+
+def test_a_restored_copy_leaves_the_originals_worker_alone(study):
+    """The copy's running jobs name sessions that are alive, in another database of the same server."""
+    job = services.enqueue(ADD, study=study)
+    running.claim(Job.objects.all())
+    with psycopg.connect(connection.connection.info.dsn, dbname="template1") as original:
+        Job.objects.update(session=original.info.backend_pid, heartbeat_at=timezone.now())
+        services.requeue_abandoned()
+        assert Job.objects.get(pk=job.pk).state == Job.State.QUEUED
+        assert original.execute("SELECT 1").fetchone() == (1,)
 
 
 def test_an_outage_postpones_a_job_and_does_not_count_against_it(study, admin, run_jobs):

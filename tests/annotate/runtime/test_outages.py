@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import psycopg
 import pytest
-from botocore.exceptions import ClientError, EndpointConnectionError
+from botocore.exceptions import ClientError, EndpointConnectionError, IncompleteReadError, NoCredentialsError
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import OperationalError, connection, transaction
@@ -21,8 +21,8 @@ def after(first, second):
     return second
 
 
-def answered(status):
-    return ClientError({"ResponseMetadata": {"HTTPStatusCode": status}}, "PutObject")
+def answered(status, code=""):
+    return ClientError({"ResponseMetadata": {"HTTPStatusCode": status}, "Error": {"Code": code}}, "PutObject")
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,12 @@ def answered(status):
         (psycopg.errors.AdminShutdown(), outages.DATABASE_AWAY),
         (EndpointConnectionError(endpoint_url=""), outages.STORE_AWAY),
         (answered(503), outages.STORE_AWAY),
-        (answered(403), ""),
+        (answered(403, "ExpiredToken"), outages.STORE_AWAY),
+        (answered(404, "NoSuchBucket"), outages.STORE_AWAY),
+        (NoCredentialsError(), outages.STORE_AWAY),
+        (IncompleteReadError(actual_bytes=1, expected_bytes=2), outages.STORE_AWAY),
+        (OSError(errno.EROFS, ""), outages.STORE_AWAY),
+        (after(answered(404, "404"), FileNotFoundError()), ""),
         (psycopg.errors.ProgramLimitExceeded(), ""),
         (FileNotFoundError(errno.ENOENT, ""), ""),
         (after(OSError(errno.ENOSPC, ""), Refusal("Choose another folder.")), ""),
