@@ -52,15 +52,9 @@ class Command(ProductCommand):
         order["stages"] = str(platformdirs.user_cache_path("lithotrace") / "benchmarks" / key)
         with tempfile.TemporaryDirectory(prefix="lithotrace-bench-") as home:
             report = Path(home, "report.json")
-            scratch = {
-                "LITHOTRACE_HOME": home,
-                "DATABASE_URL": "",
-                "CELERY_BROKER_URL": "",
-                "DJANGO_ALLOW_ASYNC_UNSAFE": "1",
-            }
             command = [sys.executable, "-m", "benchmarks", json.dumps(order | {"report": str(report)})]
             # In a group of its own, it hears of Ctrl-C once, from here, and has time to stop its database.
-            child = subprocess.Popen(command, env=os.environ | scratch, stdout=sys.stderr, process_group=0)
+            child = subprocess.Popen(command, env=scratch_environment(home), stdout=sys.stderr, process_group=0)
             try:
                 child.wait()
             finally:
@@ -83,6 +77,17 @@ class Command(ProductCommand):
             tabulate(targets, headers="keys", floatfmt=".4g"),
         ]
         return "\n\n".join(filter(None, parts))
+
+
+def scratch_environment(home: str) -> dict[str, str]:
+    """This environment without the installation's database, broker and bucket, which a benchmark must never reach."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("LITHOTRACE_WEIGHTS", "LITHOTRACE_CACHE")
+        or not name.startswith(("LITHOTRACE_", "DATABASE_URL", "CELERY_"))
+    }
+    return kept | {"LITHOTRACE_HOME": home, "DJANGO_ALLOW_ASYNC_UNSAFE": "1"}
 
 
 def _is_table(value: object) -> bool:
