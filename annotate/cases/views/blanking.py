@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
+from rest_framework import serializers
 
 from annotate.cases import footage
 from annotate.cases.access import recording_for, with_cover
@@ -22,6 +23,10 @@ from annotate.web.forms import refusals_on
 from mlcore.media.blanking import Blanking
 
 RECORDINGS_A_PAGE = 60
+
+
+class _ShownSerializer(serializers.Serializer[Any]):
+    shown = serializers.ListField(child=serializers.IntegerField(min_value=0, max_value=2**63 - 1))
 
 
 def waiting(request: HttpRequest, slug: str) -> HttpResponse:
@@ -48,9 +53,13 @@ def confirm_batch(request: HttpRequest, slug: str, batch: int, last: int) -> Htt
     """Files that arrived after the page was drawn, past `last`, have not been seen and stay unconfirmed."""
     study = study_for(request, slug, Role.ADMIN)
     seen = study.recordings.filter(batch=batch, pk__lte=last)
+    if "shown" in request.POST:
+        seen = seen.filter(pk__in=posted(_ShownSerializer, request.POST)["shown"])
     count = blanking.confirm_blanking(recordings=seen, user=visitor(request))
     messages.success(request, f"Confirmed {count:,} recording{pluralize(count)}. The study's members can now see them.")
-    return redirect("blanking", slug)
+    if study.recordings.filter(confirmed_at=None).exists():
+        return redirect(f"{reverse('blanking', args=[slug])}?batch={batch}")
+    return redirect(study)
 
 
 @require_POST
