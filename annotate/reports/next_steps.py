@@ -10,6 +10,7 @@ from django.urls import reverse
 from annotate.accounts.models import User
 from annotate.cases.models import Frame
 from annotate.imports.annotations.models import AnnotationSet
+from annotate.imports.models import Import
 from annotate.labs.classes import current_results
 from annotate.learning.models import ModelVersion, Snapshot
 from annotate.reports.browsing import SKIPPED
@@ -52,10 +53,14 @@ def _returned(study: Study, user: User) -> Iterator[Step]:
 
 
 def _setting_up(study: Study, frames: dict[str, int]) -> Iterator[Step]:
+    uploads = Import.objects.filter(batch__study=study, fingerprint="")
+    if broken := uploads.filter(summary__isnull=True, job=None).last():
+        why = "What has arrived is kept. Choose the same files to send the rest."
+        yield Step("Finish an upload", why, "Finish", broken.get_absolute_url())
     if count := study.recordings.filter(confirmed_at=None, outdated=False).count():
         why = "Until you have checked that no name shows, nobody else sees them."
         yield Step(f"Confirm the blanking of {_counted(count, 'recording')}", why, "Check", _page("blanking", study))
-    elif not any(frames.values()):
+    elif not broken and not any(frames.values()):
         why = "Videos, pictures, DICOM or zips, with old tracings if you have any."
         yield Step("Import recordings", why, "Import", _page("imports", study))
     if waiting := AnnotationSet.objects.filter(study=study, state=AnnotationSet.State.WAITING).first():
@@ -87,14 +92,14 @@ def _training(study: Study, frames: dict[str, int]) -> Iterator[Step]:
     last = Snapshot.objects.filter(study=study).last()
     if last is None:
         why = f"It learns from the {_counted(frames[Frame.Status.APPROVED], 'approved frame')}, and then pre-fills."
-        yield Step("Train the first model", why, "Retrain", _page("retrain", study), posts=True)
+        yield Step("Train the first model", why, "Train", _page("retrain", study), posts=True)
         return
     since = Review.objects.filter(revision__tracing__study=study, created_at__gt=last.created_at)
     if count := since.filter(decision=Review.Decision.APPROVED, revision__head_of__state="approved").count():
         why = f"Since the last retrain, reviewers have approved {_counted(count, 'frame')}."
         yield Step("Retrain the models", why, "Retrain", _page("retrain", study), posts=True)
     elif ModelVersion.objects.with_staleness().filter(study=study, live=True, stale=True).exists():  # type: ignore[misc]
-        why = "Lab results or the class rule have changed since the classifier was trained."
+        why = "Lab results, classes or patients have changed since a live model was trained."
         yield Step("Retrain the models", why, "Retrain", _page("retrain", study), posts=True)
 
 

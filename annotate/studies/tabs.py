@@ -17,10 +17,10 @@ _TABS = [
     ("Specimens", "specimens", Role.REVIEWER),
     ("Lab results", "labs", Role.REVIEWER),
     ("Models", "models", Role.REVIEWER),
+    ("Protocol", "protocol", Role.TRACER),
     ("Import", "imports", Role.ADMIN),
     ("Export", "exports", Role.ADMIN),
     ("Jobs", "jobs", Role.ADMIN),
-    ("Protocol", "protocol", Role.TRACER),
     ("People", "people", Role.ADMIN),
     ("Settings", "settings", Role.ADMIN),
 ]

@@ -1,3 +1,5 @@
+from urllib.parse import urlsplit
+
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -66,18 +68,18 @@ def remove_label(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 @never_cache
 def people(request: HttpRequest, slug: str) -> HttpResponse:
-    study, form, link = study_for(request, slug, Role.ADMIN), RoleForm(request.POST or None), None
-    if form.is_valid():
-        path = accounts.invite(study=study, role=form.cleaned_data["role"], by=visitor(request))
-        link = request.build_absolute_uri(path)
-    context = {
+    study, form = study_for(request, slug, Role.ADMIN), RoleForm(request.POST or None)
+    context: dict[str, object] = {
         "study": study,
         "form": form,
-        "link": link,
         "roles": Role.choices,
         "memberships": study.memberships.select_related("user").order_by("-role", "user__username"),
         "invitations": study.invitations.filter(expires_at__gt=timezone.now()).order_by("pk"),
     }
+    if form.is_valid():
+        role = form.cleaned_data["role"]
+        context |= _link(request, accounts.invite(study=study, role=role, by=visitor(request)))
+        context["link_name"] = f"Link for one {role.label.lower()}"
     return render(request, "studies/people.html", context)
 
 
@@ -87,6 +89,8 @@ def member(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     if (form := RoleForm(request.POST)).is_valid():
         role = None if "remove" in request.POST else form.cleaned_data["role"]
         services.change_role(membership=membership, role=role, by=visitor(request))
+        change = f"is now among the {role.label.lower()}s" if role else "is no longer a member"
+        messages.success(request, f"{membership.user.username} {change}.")
     return redirect("people", slug)
 
 
@@ -95,8 +99,13 @@ def member(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 def password_link(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     study = study_for(request, slug, Role.ADMIN)
     user = get_object_or_404(study.memberships, pk=pk).user
-    link = request.build_absolute_uri(accounts.reset_link(user, by=visitor(request)))
-    return render(request, "studies/password_link.html", {"study": study, "member": user, "link": link})
+    link = _link(request, accounts.reset_link(user, by=visitor(request)))
+    return render(request, "studies/password_link.html", {"study": study, "member": user, **link})
+
+
+def _link(request: HttpRequest, path: str) -> dict[str, object]:
+    link = request.build_absolute_uri(path)
+    return {"link": link, "is_local": urlsplit(link).hostname in ("localhost", "127.0.0.1", "::1")}
 
 
 @require_POST

@@ -35,7 +35,7 @@ class Lab:
         tab(admin, "People")
         admin.get_by_label("Role", exact=True).select_option(label=role)
         admin.get_by_role("button", name="Make a link").click()
-        return self.join(admin.get_by_label("Invitation link").input_value(), role.lower())
+        return self.join(admin.get_by_label(f"Link for one {role.lower()}").input_value(), role.lower())
 
     def upload(self, admin, patient, kind, *, stills=1, video=False):
         files = []

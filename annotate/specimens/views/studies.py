@@ -2,8 +2,10 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from annotate.cases.models import Specimen
 from annotate.learning.results import composition
 from annotate.specimens import charts, concordance, jobs, predictions
+from annotate.specimens.models import SpecimenPrediction
 from annotate.studies.access import study_for, visitor
 from annotate.studies.models import Role
 from mlcore import recipes
@@ -20,8 +22,11 @@ def concordance_page(request: HttpRequest, slug: str) -> HttpResponse:
     study = study_for(request, slug, Role.REVIEWER)
     cases, left_out = concordance.cases_of(study, visitor(request))
     figures = concordance.figures(cases)
-    compared = [case for case in cases if case.calls or case.model]
-    shown = [case for case in compared if case.is_open]
+    shown = [case for case in cases if case.is_open]
+    page = Paginator(shown, 50).get_page(request.GET.get("page"))
+    specimens = Specimen.objects.select_related("procedure__patient").in_bulk([case.specimen_id for case in page])
+    predicted = SpecimenPrediction.objects.select_related("model").defer("sights", "descriptor", "model__scores")
+    answers = predicted.in_bulk([case.prediction_id for case in page if case.prediction_id])
     scores = {"model_lab": composition.headline(figures["model_against_baselines"])}
     pairs = [
         {"title": title, "rows": rows, "columns": columns, "found": figures[key], "score": scores.get(key)}
@@ -34,8 +39,13 @@ def concordance_page(request: HttpRequest, slug: str) -> HttpResponse:
         "pairs": pairs,
         "on_same_stones": composition.headline(figures["same_stones"]["model_against_baselines"]),
         "left_out": left_out,
-        "page": Paginator(shown, 50).get_page(request.GET.get("page")),
-        "hidden": len(compared) - len(shown),
+        "page": page,
+        "listed": [
+            (case, specimens[case.specimen_id], answers.get(case.prediction_id))
+            for case in page
+            if case.specimen_id in specimens
+        ],
+        "hidden": len(cases) - len(shown),
         "job": predictions.catch_up(study),
         "fewest_patients": FEWEST_PATIENTS,
     }

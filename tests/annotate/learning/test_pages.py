@@ -56,7 +56,7 @@ def test_the_api_retrains_and_goes_back(study, version, admin, client, run_jobs)
     address = reverse("api:retrain", args=[study.slug])
     assert client.post(address, {"recipe": "nothing"}).status_code == 400
     job = client.post(address).json()["id"]
-    assert "Waiting for a worker" in client.get(reverse("models", args=[study.slug])).text
+    assert "Waiting its turn" in client.get(reverse("models", args=[study.slug])).text
     run_jobs(pk=job)
     [new] = client.get(reverse("api:job", args=[job])).json()["result"]["models"]
     client.post(reverse("api:make-live", args=[new]))

@@ -4,6 +4,8 @@ import pytest
 from django.utils.html import strip_tags
 
 from annotate.accounts.models import User
+from annotate.cases.models import Batch
+from annotate.imports.models import Import
 from annotate.jobs.models import Job
 from annotate.labs.services import record_patient_result
 from annotate.learning.models import Snapshot
@@ -69,6 +71,11 @@ def test_next_steps_follow_the_study_for_each_role(study, admin, steps):
     factories.frame(study)
     assert steps(admin) == ["Retrain the models", "Trace the next frame"]
     assert steps(factories.member(study)) == ["Practise", "Trace the next frame"]
+
+
+def test_an_interrupted_upload_is_the_admins_next_step(study, admin, steps):
+    Import.objects.create(batch=Batch.objects.create(study=study), title="stones")
+    assert steps(admin) == ["Finish an upload", "Invite tracers and a reviewer"]
 
 
 def test_a_tracer_is_sent_to_a_second_read_and_not_to_what_they_skipped(study, tracer, steps):

@@ -84,6 +84,14 @@ def test_a_former_admins_invitations_end(client, study, admin, role):
     assert [client.get(link).status_code for link in links] == [404, 200]
 
 
+@pytest.mark.parametrize(("host", "is_local"), [("127.0.0.1:8000", True), ("testserver", False)])
+def test_a_link_names_its_role_and_says_when_only_this_computer_can_open_it(client, study, admin, host, is_local):
+    client.force_login(admin)
+    page = client.post(f"/studies/{study.slug}/people/", {"role": Role.REVIEWER}, headers={"host": host}).text
+    assert "Link for one reviewer" in page
+    assert ("only on this computer" in page) == is_local
+
+
 def test_the_protocol_keeps_versions_and_shows_text_as_text(client, study, admin, tracer):
     exif = Image.Exif()
     exif[0x010E] = "secret"

@@ -1,5 +1,6 @@
 import { post, Refused, tell, unlessRefused } from "../http";
 import type { Page } from "../page";
+import { showTally } from "../panels/heading";
 import { isOpen, load, type Loaded, type Task } from "../task";
 import { Lookahead } from "./lookahead";
 import { Flow } from "./flow";
@@ -15,6 +16,7 @@ export class QueueFlow extends Flow {
   /** Frames to visit before the queue's, because shapes were carried to them. */
   carried: number[] = [];
   readonly #ahead: Lookahead;
+  readonly #submitted = new Set<number>();
   #renewed = 0;
 
   constructor(
@@ -54,7 +56,9 @@ export class QueueFlow extends Flow {
   }
 
   protected async moveOn(): Promise<void> {
-    this.last = this.page.task!.frame.id;
+    const { frame, state } = this.page.task!;
+    this.last = frame.id;
+    if (state === "submitted" && this.saver?.hasSubmitted) showTally(this.#submitted.add(frame.id).size);
     if (await this.openAny(this.carried, ({ state }) => isOpen(state))) return;
     this.carried = [];
     this.show(await this.#ahead.take(this.last));

@@ -26,6 +26,11 @@ export function showStanding(task: Task): void {
   setShown(badge, text !== "");
 }
 
+export function showTally(submitted: number): void {
+  setText(part("#tally"), `${submitted} submitted in this sitting`);
+  setShown(part("#tally"), submitted > 0);
+}
+
 export function pinsOf({ comments }: Task): Mark[] {
   return comments.flatMap(({ pin }, index) => (pin ? { kind: "pin", at: pin, text: String(index + 1) } : []));
 }
