@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from mlcore.errors import Refusal
+from mlcore.text import text_of
 
 MAX_BYTES = 200 * 2**20  # of text, or of a workbook once unpacked
 MAX_ROWS = 2_000_000
@@ -23,7 +24,6 @@ MAX_COLUMNS = 2_000
 MAX_CELLS = 20_000_000
 HEADER_WITHIN = 30  # filled rows
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -123,14 +123,7 @@ _Reading = Callable[[bool], Iterator[list[str]]]
 
 
 def _separations(data: bytes) -> Iterator[_Reading]:
-    import chardet
-
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=max(len(data), 1))["encoding"]
-    try:
-        text = data.decode(encoding or "")
-    except (LookupError, UnicodeError):
-        raise Refusal("This is not a table that can be read. Save it as XLSX, or as CSV in UTF-8.") from None
-    text = text.replace("\0", "")  # padding that no database stores
+    text = text_of(data).replace("\0", "")  # padding that no database stores
     for separator in ",;\t|":
         yield partial(_records, text, separator)
 

@@ -12,8 +12,8 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from annotate.cases.models import Frame, Patient
+from annotate.exports.papillae import Papillae
 from annotate.labs.case_columns import FRAME_COLUMNS, SPECIMEN_COLUMNS, Cases
-from annotate.papillae.exporting import Papillae
 from annotate.studies.models import Study
 from annotate.tracing.models import Revision, Shape
 from mlcore.errors import Refusal

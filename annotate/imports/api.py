@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics
@@ -85,6 +86,11 @@ class Outcomes(generics.ListAPIView[Outcome]):
 
 class Tus(APIView):
     """The core of the tus protocol, version 1.0.0 (https://tus.io/protocols/resumable-upload)."""
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if request.method == "POST":  # how clients and proxies that lack PATCH send it
+            request.method = request.headers.get("X-HTTP-Method-Override", "POST").upper()
+        return super().dispatch(request, *args, **kwargs)
 
     def finalize_response(self, request: Request, response: Response, *args: Any, **kwargs: Any) -> Response:
         response.headers["Tus-Resumable"] = response.headers["Tus-Version"] = TUS_VERSION

@@ -5,7 +5,7 @@ from django.urls import reverse
 from annotate.cases.models import Batch, Recording
 from annotate.imports.annotations import models as annotation_models  # noqa: F401  (Django finds them through here)
 
-CHOICES = ("patient", "procedure", "patient_folders", "label", "approve")
+CHOICES = ("patient", "procedure", "patient_folders", "patient_prefix", "label", "approve", "allow_grey")
 
 
 class Import(models.Model):
@@ -23,8 +23,12 @@ class Import(models.Model):
     patient = models.CharField(max_length=64, blank=True)
     procedure = models.CharField(max_length=64, blank=True)
     patient_folders = models.CharField(max_length=7, choices=Folders, blank=True)
+    patient_prefix = models.BooleanField(default=False, db_default=False)
+    """Each file's name starts with its patient's study code."""
     label = models.CharField(max_length=40, blank=True)
     approve = models.BooleanField(default=False)
+    allow_grey = models.BooleanField(default=False, db_default=False)
+    """Grey stills are endoscopy, and not radiographs in the wrong study."""
 
     fingerprint = models.CharField(max_length=64, blank=True)
     """Lets a command that is run again carry on in the same batch. Empty for uploads."""

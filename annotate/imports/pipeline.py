@@ -14,11 +14,12 @@ from annotate.accounts.models import User
 from annotate.cases.services import Intake, confirm_blanking
 from annotate.cases.services.intake import state_spacing, take_in_placed
 from annotate.imports.annotations.services import take_annotations
+from annotate.imports.grades import grade_listed
 from annotate.imports.lab_results import Problem, record_lab_results
 from annotate.imports.models import Import, Outcome
+from annotate.imports.papillae import mark_listed, send_untraced
 from annotate.imports.patients import Register
 from annotate.imports.planning import Entry, Plan
-from annotate.papillae.importing import mark_listed, send_untraced
 from annotate.runtime import locks, outages
 from mlcore.errors import Refusal
 from mlcore.formats.matching import stem
@@ -46,7 +47,9 @@ def _carry_out(plan: Plan, owner: Import, progress: Progress, by: User | None) -
         lab_results, problems = record_lab_results(study=study, user=by, sheets=plan.lab_sheets, rows=rows)
     pictures = [(intake.recording, intake.frames, entry.case) for entry, intake in taken]
     papillae, unmarked = mark_listed(pictures)
-    problems += unmarked
+    marked = set(papillae)
+    listed = [(frame, case) for _, frames, case in pictures for frame in frames if frame in marked]
+    problems += unmarked + grade_listed(study, listed, by)
     annotations = None
     if plan.annotations.sources:
         annotations, broken = take_annotations(
@@ -98,7 +101,14 @@ def _take_files(plan: Plan, owner: Import, progress: Progress) -> tuple[list[tup
         within(0, 1)
         try:
             place = partial(register.place, entry)
-            intake = take_in_placed(path=entry.path, name=entry.name, place=place, batch=owner.batch, progress=within)
+            intake = take_in_placed(
+                path=entry.path,
+                name=entry.name,
+                place=place,
+                batch=owner.batch,
+                progress=within,
+                allow_grey=owner.allow_grey,
+            )
             taken.append((entry, intake))
             if entry.case.spacing:
                 state_spacing(intake.recording, entry.case.spacing, magnified=entry.case.spacing_at == "detector")

@@ -1,5 +1,6 @@
 """Decides what each file of an import is and whose it is, before anything is written."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -12,8 +13,11 @@ from mlcore.media.opening import looks_like_media
 
 UNNAMED = (
     "Say whose these files are: name one patient (--patient), add a frames.csv with the columns file and patient, "
-    "or choose one patient per folder (--patient-folders)."
+    "or take patients from the names of folders (--patient-folders) or files (--patient-prefix)."
 )
+# A code has a digit and is no date, so that neither IMG_0001.jpg nor 20240301_1015.mp4 makes up a patient.
+_PREFIX = re.compile(r"(?!(?:19|20)\d\d[-.]?[01]\d[-.]?[0-3]\d)([^_ \d]*\d[^_ ]*)[_ ]")
+_PREFIX_RULE = "Start its name with a study code that has a digit and is no date, then an underscore or a space."
 _STRAY_TABLE = "A table of files and patients must be named frames.csv. Import lab sheets under Lab results."
 _UNSUPPORTED = "This is not a video, picture, DICOM or annotation file that can be read."
 
@@ -25,6 +29,7 @@ class Naming:
     patient: str = ""
     procedure: str = ""
     patient_folders: str = ""
+    patient_prefix: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,8 @@ class Plan:
 
 
 def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
-    if naming.patient and naming.patient_folders:
-        raise Refusal("Choose either one patient or one patient per folder.")
+    if bool(naming.patient) + bool(naming.patient_folders) + naming.patient_prefix > 1:
+        raise Refusal("Choose either one patient, or the folders' names, or the files' names.")
     source = companions.meant_by(source)
     is_alone = source.is_file() and not is_zip(source.name)
     tree = companions.gather_around(source, scratch) if is_alone else gather(source, scratch)
@@ -75,7 +80,7 @@ def make_plan(source: Path, scratch: Path, naming: Naming) -> Plan:
         raise Refusal(f"frames.csv gives every file to another patient than {naming.patient}. Name only one of them.")
     _refuse_a_wrapper([entry for entry in named if entry.folder])
     remedy = "Put it in a patient's folder." if naming.patient_folders else "Give it one in frames.csv."
-    cause = f"No patient is named for this file. {remedy}"
+    cause = f"No patient is named for this file. {_PREFIX_RULE if naming.patient_prefix else remedy}"
     unnamed = {entry.name: cause for entry in entries if not (entry.case.patient or entry.folder)}
     # An annotation file that covers part of a data set leaves the table's other rows unmatched, which is no fault.
     missing = {} if is_alone else listing.missing
@@ -111,7 +116,9 @@ def _is_exported_lab_sheet(name: str, tree: Tree) -> bool:
 
 
 def _entry(name: str, path: Path, case: Case, naming: Naming) -> Entry:
-    case = replace(case, patient=case.patient or naming.patient, procedure=case.procedure or naming.procedure)
+    prefix = _PREFIX.match(PurePosixPath(name).name) if naming.patient_prefix else None
+    patient = case.patient or (prefix[1] if prefix else naming.patient)
+    case = replace(case, patient=patient, procedure=case.procedure or naming.procedure)
     folder = patient_folder(name) if naming.patient_folders and not case.patient else ""
     if folder.lower() in ("images", "masks"):
         raise Refusal(f"The folder '{folder}' is not a patient. Name patients in a frames.csv beside it.")
@@ -137,6 +144,8 @@ def _refuse_a_wrapper(entries: list[Entry]) -> None:
 def _why_unnamed(naming: Naming, *, has_table: bool) -> str:
     if naming.patient_folders:
         return "One patient per folder was chosen, but no file lies in a folder of its own. Choose the folder above."
+    if naming.patient_prefix:
+        return f"No file's name gives a patient. {_PREFIX_RULE}"
     if has_table:
         return "frames.csv names no patient for these files. It needs their names under 'file', and a 'patient' column."
     return UNNAMED

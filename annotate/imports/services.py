@@ -36,6 +36,7 @@ def import_path(
     naming: Naming,
     label: str = "",
     approve: bool = False,
+    allow_grey: bool = False,
     modality: str = "",
     progress: Progress,
 ) -> tuple[Import, Summary]:
@@ -43,7 +44,13 @@ def import_path(
 
     Creates the study if it is new, of the modality that the files show unless one is given.
     """
-    wanted = Import(title=source.name.encode(errors="replace").decode(), label=label, approve=approve, **asdict(naming))
+    wanted = Import(
+        title=source.name.encode(errors="replace").decode(),
+        label=label,
+        approve=approve,
+        allow_grey=allow_grey,
+        **asdict(naming),
+    )
     try:
         wanted.clean_fields(exclude=["batch", "title", "job", "summary"])
     except ValidationError as error:
@@ -53,7 +60,9 @@ def import_path(
     with scratch_folder() as scratch:
         plan = make_plan(source, scratch, naming)
         paths = [entry.path for entry in plan.entries]
-        study = find_study(study_name, create=lambda: modality or modality_of(paths))
+        study = find_study(
+            study_name, create=lambda: modality or (Study.Modality.ENDOSCOPY if allow_grey else modality_of(paths))
+        )
         if modality and modality != study.modality:
             raise Refusal(f"The modality of {study.slug} is {study.modality}. For {modality}, name another study.")
         owner = _open(wanted, study, plan)
@@ -64,7 +73,7 @@ def import_path(
 def _open(owner: Import, study: Study, plan: Plan) -> Import:
     """The same files for the same patients go on in the batch that they began."""
     sizes = [(name, path.stat().st_size) for name, path in plan.tree.files.items()]
-    asked = [study.pk, owner.title, owner.patient, owner.procedure, owner.patient_folders, sizes]
+    asked = [study.pk, owner.title, asdict(_naming(owner)), sizes]
     owner.fingerprint = hashlib.sha256(json.dumps(asked).encode()).hexdigest()
     Study.objects.select_for_update(no_key=True).get(pk=study.pk)
     owner.batch = Batch.objects.filter(imported__fingerprint=owner.fingerprint).first() or study.batches.create()
@@ -102,6 +111,8 @@ def _plan_uploads(owner: Import, scratch: Path, run: Run) -> Plan:
     arrived, tree = scratch / "arrived", scratch / "tree"
     arrived.mkdir()
     tree.mkdir()
+    # Asked first, since a file may be finished after it has been passed over.
+    unfinished = list(owner.uploads.filter(received__lt=F("size")).values_list("name", flat=True))
     megabytes = sum(owner.uploads.values_list("received", flat=True)) >> 20
     try:
         for copied in uploads.fetch_files(owner, arrived):
@@ -111,7 +122,10 @@ def _plan_uploads(owner: Import, scratch: Path, run: Run) -> Plan:
     # One chosen folder or zip imports as it would from the command line.
     chosen = list(arrived.iterdir())
     source = chosen[0] if len(chosen) == 1 else arrived
-    plan = make_plan(source, tree, Naming(owner.patient, owner.procedure, owner.patient_folders))
-    for name in owner.uploads.filter(received__lt=F("size")).values_list("name", flat=True):
-        plan.failures[name] = "The upload did not finish."
+    plan = make_plan(source, tree, _naming(owner))
+    plan.failures.update({name: "The upload did not finish." for name in unfinished if not (arrived / name).exists()})
     return plan
+
+
+def _naming(owner: Import) -> Naming:
+    return Naming(owner.patient, owner.procedure, owner.patient_folders, owner.patient_prefix)

@@ -91,6 +91,7 @@ class LabSheetSerializer(serializers.Serializer[Any]):
 class LabSheetOutcomeSerializer(serializers.Serializer[Any]):
     written = serializers.BooleanField()
     counts = serializers.DictField(child=serializers.IntegerField())
+    waiting = serializers.IntegerField(help_text="Rows that have no result yet.")
     columns = serializers.ListField(child=serializers.DictField(), help_text="`heading` and `role`.")
     mapping_fault = serializers.CharField()
     faults = serializers.ListField(child=serializers.DictField(), help_text="`row` and `message`.")

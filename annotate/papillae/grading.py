@@ -15,7 +15,7 @@ MOST_GRADES, MOST_CHOICES, LONGEST = 20, 20, 40
 
 
 @transaction.atomic
-def configure(*, study: Study, high_plaque_percent: float, grades: Sequence[Mapping[str, Any]], user: User) -> None:
+def configure(*, study: Study, high_plaque_percent: float, grades: Sequence[Mapping[str, Any]], user: User | None) -> None:
     """Each of `grades` has a `name` and its `choices`. A grade or a choice that some papilla has cannot go."""
     if not 0 < high_plaque_percent <= 100:
         raise Refusal("The high-plaque threshold is above 0% and at most 100%.")
@@ -29,8 +29,8 @@ def configure(*, study: Study, high_plaque_percent: float, grades: Sequence[Mapp
             raise Refusal(f"A grade's name and each of its choices have 1 to {LONGEST} characters.")
         if ":" in name or any("," in choice for choice in choices) or not "".join((name, *choices)).isprintable():
             raise Refusal("A grade is one line, with no colon in its name and no comma in a choice.")
-        if not 2 <= len(choices) <= MOST_CHOICES:
-            raise Refusal(f'Give "{name}" from 2 to {MOST_CHOICES} choices.')
+        if not 1 <= len(choices) <= MOST_CHOICES:
+            raise Refusal(f'Give "{name}" from 1 to {MOST_CHOICES} choices.')
     Study.objects.filter(pk=study.pk).update(high_plaque_percent=high_plaque_percent)
     study.high_plaque_percent = high_plaque_percent
     for given in Papilla.objects.filter(procedure__patient__study=study).order_by().values("grades").distinct():

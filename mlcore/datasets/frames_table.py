@@ -1,5 +1,6 @@
 """Reads `frames.csv`, which says whose each file is."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from mlcore.errors import Refusal
+from mlcore.labs.values import SIDES
 from mlcore.media import limits
 from mlcore.media.film import Spacing
 from mlcore.tables import Table, as_code, column_key, read_table
@@ -21,7 +23,6 @@ _COLUMNS = {
     "down": ("spacing y mm",),
     "spacing_at": ("spacing at",),
 }
-SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _WORDS = {
     "split": {
         **dict.fromkeys(("train", "training"), "train"),
@@ -34,6 +35,9 @@ _WORDS = {
 }
 # How R, pandas, databases and spreadsheets write a missing value. Read as a code, it would be one invented patient.
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+# A spreadsheet's error, in any language, or a long number that it has rounded. Either would make many patients one.
+_SPOILT_CODE = re.compile(r"#\S+[!?]|#N/?[DV]|\d([.,]\d+)?[Ee]\+\d+")
+_GRADE = re.compile(r"grade[ _](.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class Case:
     site: str = ""
     spacing: Spacing | None = None
     spacing_at: str = ""
+    grades: dict[str, str] = field(default_factory=dict)
+    """Of its papilla, by the name in each `grade_NAME` heading."""
     row: str = field(default="", compare=False)
     """Where this was said, for messages."""
     cells: dict[str, str] = field(default_factory=dict, compare=False)
@@ -97,12 +103,13 @@ def _rows(name: str, table: Table, left_out: dict[str, str]) -> Iterator[tuple[s
     if "file" not in places:
         raise Refusal(f"There is no column named 'file'. The header has: {', '.join(table.header[:12])}.")
     keys = [column_key(name) for name in table.header]
+    graded = {found[1]: place for place, heading in enumerate(table.header) if (found := _GRADE.fullmatch(heading))}
     for number, cells in table.rows:
         values = {column: cells[place] for column, place in places.items() if cells[place].lower() not in _MISSING}
         if not (written := values.pop("file", "")):
             raise Refusal(f"Row {number} names no file. Fill it in, or remove the row.")
         row = f"{name}, row {number}"
-        values |= {code: as_code(values[code]) for code in ("patient", "procedure", "specimen") if code in values}
+        values |= {key: _code(values[key], number) for key in ("patient", "procedure", "specimen") if key in values}
         for column, words in _WORDS.items():
             value = values.get(column, "")
             values[column] = words.get(column_key(value), "")
@@ -115,7 +122,15 @@ def _rows(name: str, table: Table, left_out: dict[str, str]) -> Iterator[tuple[s
         spacing = _spacing(values.pop("across", ""), values.pop("down", ""), number)
         whole = dict(zip(keys, cells, strict=True))
         whole |= {key: "" for key in whole.keys() & {"kidney", "pole", "papilla"} if whole[key].lower() in _MISSING}
-        yield written, Case(**values, spacing=spacing, row=row, cells=whole | values)
+        # "none" is a grade like any other.
+        grades = {name: cells[at] for name, at in graded.items() if cells[at].lower() not in _MISSING - {"none"} | {""}}
+        yield written, Case(**values, spacing=spacing, grades=grades, row=row, cells=whole | values)
+
+
+def _code(cell: str, row: int) -> str:
+    if _SPOILT_CODE.fullmatch(cell):
+        raise Refusal(f"Row {row} has '{cell}' for a code, which a spreadsheet has spoilt. Enter it again as text.")
+    return as_code(cell)
 
 
 def _spacing(across: str, down: str, row: int) -> Spacing | None:

@@ -15,12 +15,14 @@ from pathlib import Path, PurePosixPath
 
 from mlcore.datasets import limits
 from mlcore.errors import Refusal
+from mlcore.text import text_of
 
 _CLUTTER = re.compile(
     r"\..*|~\$.*|__macosx|\$recycle\.bin|system volume information|(eh)?thumbs\.db|desktop\.ini|icon\r|dicomdir"
     r"|(readme|licen[cs]e)([.\w-]*\.(txt|md|rst|pdf))?",
     re.IGNORECASE,
 )
+_UTF8_FLAG = 0x800
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OSError)
 
 
@@ -89,7 +91,7 @@ class Tree:
         if depth > limits.DEEPEST_ZIP:
             raise Refusal(f"Zips are nested more than {limits.DEEPEST_ZIP} deep. Unpack them first.")
         try:
-            archive = _open_zip(source)
+            archive = zipfile.ZipFile(source)
         except (*_DAMAGE, NotImplementedError):
             self.failures[name or source.name] = "The zip is damaged or incomplete. Make it or copy it again."
             return
@@ -117,7 +119,7 @@ class Tree:
         named = []
         for member in members:
             try:
-                inner = clean_name(member.filename)
+                inner = clean_name(_name_of(member))
             except Refusal as refusal:
                 self.failures[_join(name, member.filename[:200])] = str(refusal)
                 continue
@@ -190,11 +192,11 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def _open_zip(source: Path) -> zipfile.ZipFile:
-    try:
-        return zipfile.ZipFile(source, metadata_encoding="utf-8")  # macOS writes UTF-8 without saying so
-    except UnicodeDecodeError:
-        return zipfile.ZipFile(source)  # Windows keeps to the format's own code page
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """Without the flag, Windows means the format's own code page, and macOS means UTF-8 all the same."""
+    if member.flag_bits & _UTF8_FLAG or member.filename.isascii():
+        return member.filename
+    return text_of(member.filename.encode("cp437"), ("utf-8", "cp437"))
 
 
 def _join(folder: str, name: str) -> str:

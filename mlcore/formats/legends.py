@@ -11,6 +11,7 @@ from mlcore.errors import Refusal
 from mlcore.formats.limits import MOST_TABLE_BYTES, check_bytes
 from mlcore.formats.sheets import UNNAMED, named
 from mlcore.tables import column_key, read_table
+from mlcore.text import text_of
 
 NAME_LISTS = ("label_names.txt", "class_names.txt", "classes.txt", "obj.names", "labels.txt")
 LEGENDS = ("labels.csv", "classes.csv", "class_dict.csv", "labelmap.txt", "label_colors.txt", *NAME_LISTS)
@@ -52,14 +53,12 @@ def is_background(name: str) -> bool:
 def read_legend(path: Path) -> Legend:
     try:
         check_bytes(path.stat().st_size, MOST_TABLE_BYTES)
-        legend = Legend(list(_rows(path))) if path.suffix.lower() == ".csv" else _lines(path.read_text("utf-8-sig"))
+        legend = Legend(list(_rows(path))) if path.suffix.lower() == ".csv" else _lines(text_of(path.read_bytes()))
         if len(legend.values) != sum(entry.value is not None for entry in legend.entries):
             raise Refusal("Two labels have the same value.")
         if not legend.values and len(legend.colours) != sum(entry.colour is not None for entry in legend.entries):
             raise Refusal("Two labels have the same colour.")
         return legend
-    except UnicodeError:
-        raise Refusal(f"The list of labels, {path.name}, is not UTF-8 text. Save it as UTF-8.") from None
     except Refusal as refusal:
         raise Refusal(f"The list of labels, {path.name}, cannot be used. {refusal}") from None
 

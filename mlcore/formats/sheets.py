@@ -54,6 +54,8 @@ class Sheet:
     """What was passed over without making the tracing incomplete."""
     fault: str = ""
     """Why the sheet cannot be used."""
+    doubt: str = ""
+    """Why a person must look before it is ground truth."""
 
 
 @dataclass(frozen=True)
@@ -149,8 +151,6 @@ def refusing(cause: str) -> Callable[[], Iterator[Sheet]]:
 def explained(cause: str) -> Iterator[None]:
     try:
         yield
-    except UnicodeError:
-        raise Refusal("It is not UTF-8 text. Save it as UTF-8.") from None
     except _MALFORMED as error:
         detail = f" The field {error} is missing." if isinstance(error, KeyError) and cause.endswith(".") else ""
         raise Refusal(cause + detail) from error

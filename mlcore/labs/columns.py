@@ -40,6 +40,8 @@ _ROLES = {
             r"(?:lab|report|result|analysis|stone analysis) date|reported(?: on)?|analy[sz]ed(?: on)?|befunddatum"
             r"|date (?:of |d |du |de l )?(?:report(?:ed)?|result|analysis|analyse|resultat)|analysedatum",
             r"date|datum|fecha",
+            r"date (?:received|of receipt|de reception)|received(?: on| date)?|eingangsdatum",
+            r"(?:collection|sample) date|date (?:collected|of collection|de prelevement)|collected(?: on)?",
         ],
     ),
     "lab": ("Laboratory", [r"(?:lab|laboratory|laboratoire|labo|labor)(?: name)?"]),

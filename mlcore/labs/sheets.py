@@ -1,5 +1,6 @@
 """Reads a sheet of lab results, in any of its layouts, into one entry per specimen."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -26,6 +27,7 @@ class Sheet:
     mapping_fault: str  # if there is one, no row was read
     entries: list[Entry] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    waiting: int = 0  # specimens that are listed with no result
 
 
 def read_sheet(
@@ -45,11 +47,16 @@ def read_sheet(
     sheet = Sheet(mapped, examples, mapping_fault(mapped))
     if not sheet.mapping_fault:
         reader = EntryReader(table, mapped, date_order)
-        for key, rows in reader.specimens().items():
+        specimens = reader.specimens()
+        listings = Counter(patient for patient, _, _ in specimens)
+        for key, rows in specimens.items():
             try:
                 entry = reader.entry(key, rows)
                 if entry.composition or entry.details:
                     sheet.entries.append(entry)
+                # REDCap gives each record an empty row above those of its specimens.
+                elif entry.patient and (entry.specimen or entry.procedure or listings[entry.patient] == 1):
+                    sheet.waiting += 1
             except Refusal as refusal:
                 others = f" (With row {', '.join(str(row.number) for row in rows[1:6])}.)" if rows[1:] else ""
                 sheet.faults.append(Fault(rows[0].number, f"{refusal}{others}"))

@@ -32,7 +32,7 @@ MEASURES = {
     "stone_size_mm": ("Stone size in mm", "mm|cm", 0.1, 200),
     "density_hu": ("Density in HU", "hu|uh|he", 0, 4000),
 }
-_SIDES = {
+SIDES = {
     **dict.fromkeys(["left", "l", "lt", "gauche", "g", "links", "li", "izquierdo"], "left"),
     **dict.fromkeys(["right", "r", "rt", "droite", "droit", "d", "rechts", "re", "derecho"], "right"),
     **dict.fromkeys(["both", "bilateral", "bilaterale", "beidseits", "beidseitig"], "both"),
@@ -89,10 +89,10 @@ def parse_layer(cell: str) -> str:
 
 
 def parse_side(cell: str) -> str:
-    if column_key(cell) not in _SIDES:
+    if column_key(cell) not in SIDES:
         remedy = "Add the REDCap data dictionary, or use" if cell.isdigit() else "Use"
         raise Refusal(f"'{cell[:40]}' is not a side. {remedy} left, right or both.")
-    return _SIDES[column_key(cell)]
+    return SIDES[column_key(cell)]
 
 
 def parse_measure(name: str, cell: str, heading: str) -> float:

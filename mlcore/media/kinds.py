@@ -36,18 +36,23 @@ def kind_of(media: Media) -> Kind | None:
     return Kind.RADIOGRAPH if Kind.RADIOGRAPH in seen and not may_be_scope else None
 
 
-def admit(media: Media, *, radiograph: bool) -> None:
-    """Refuse a file of the other kind than its study. From here on, a radiograph's pictures are plain grey."""
+def admit(media: Media, *, radiograph: bool, allow_grey: bool = False) -> None:
+    """Refuse a file of the other kind than its study. From here on, a radiograph's pictures are plain grey.
+
+    With `allow_grey`, only a file that says it comes from radiology is refused as endoscopy.
+    """
     if radiograph and kind_of(media) is Kind.COLOUR:
         raise Refusal(
             "This is in colour, but the study holds radiographs. Use an endoscopy study for it or, if it is a tinted "
             "scan of a film, save it in greyscale."
         )
     is_plain_video = media.moving and "Modality" not in media.tags
-    if not radiograph and not is_plain_video and kind_of(media) is Kind.RADIOGRAPH:
+    is_radiology = media.tags.get("Modality") in _RADIOLOGY
+    if not radiograph and (is_radiology or not (is_plain_video or allow_grey)) and kind_of(media) is Kind.RADIOGRAPH:
+        remedy = "" if is_radiology else " or, if a scope took it, allow grey pictures (--allow-grey)"
         raise Refusal(
             "This is a radiograph or another grey picture, but the study holds colour endoscopy. Use a radiograph "
-            "study for it."
+            f"study for it{remedy}."
         )
     media.radiograph = radiograph
 

@@ -27,12 +27,19 @@ from mlcore.media.playback import join_playback, write_playback
 
 REDO = JobKind("Redo the blanking", f"{__name__}.redo_pictures", Job.Queue.MEDIA, priority=15)
 PLAYBACK = JobKind("Make a playback copy", f"{__name__}.make_playback", Job.Queue.MEDIA, priority=-5)
+_AWAITED = 1
 SECONDS_PER_PART = 20.0
 """A long video's copy is made in parts, so that imports and embedding get their turn in between."""
 
 
 def ask_for_playback(recording: Recording) -> Job:
     return enqueue(PLAYBACK, study=recording.study, recording=recording.pk)
+
+
+def hurry_playback(recording: Recording) -> None:
+    """Somebody is waiting for this copy, so it goes ahead of embedding, which can take hours."""
+    jobs = recording.study.jobs.unfinished().filter(handler=PLAYBACK.handler, arguments__recording=recording.pk)
+    jobs.update(priority=_AWAITED)
 
 
 def resume(recording: Recording) -> Job:
@@ -112,6 +119,8 @@ def make_playback(run: Run) -> None:
             else:
                 row.update(parts=parts, frames_copied=copied)
                 ask_for_playback(recording)
+                if Job.objects.filter(pk=run.job.pk, priority=_AWAITED).exists():
+                    hurry_playback(recording)
 
 
 def _repaint(recording: Recording, run: Run, done: int, total: int) -> None:

@@ -53,20 +53,22 @@ def take_in(
     return take_in_placed(path=path, name=name, place=lambda: (procedure, specimen), batch=batch, progress=progress)
 
 
-def take_in_placed(*, path: Path, name: str, place: Place, batch: Batch, progress: Progress | None = None) -> Intake:
+def take_in_placed(
+    *, path: Path, name: str, place: Place, batch: Batch, progress: Progress | None = None, allow_grey: bool = False
+) -> Intake:
     """Store a file with its chosen frames, or give back what is already there.
 
     Rows are written last, in one short transaction. `place` is called inside it, so a patient that it creates is not
     left behind by a file that fails.
     """
     with open_media(path) as media:
-        admit(media, radiograph=batch.study.is_radiograph)
+        admit(media, radiograph=batch.study.is_radiograph, allow_grey=allow_grey)
         paths = {"original": path} | ({"voxels": media.voxels} if isinstance(media, Volume) else {})
         recording = Recording(
             study=batch.study,
             batch=batch,
             source_name=name,
-            file_hash=_file_hash(list(paths.values())),
+            file_hash=hash_files(list(paths.values())),
             moving=media.moving,
             width=media.width,
             height=media.height,
@@ -230,7 +232,7 @@ def _held_by(patient: Patient, what: str) -> Refusal:
     )
 
 
-def _file_hash(paths: Sequence[Path]) -> str:
+def hash_files(paths: Sequence[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:

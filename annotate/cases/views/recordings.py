@@ -36,6 +36,8 @@ def recording(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         "job": derived.latest_job(found) if found.study.can_administer else None,
     }
     if found.moving:
+        if not found.footage.playback:
+            derived.hurry_playback(found)
         stored = set(frames.values_list("time_ms", flat=True))
         looks = [(time, reason) for time, reason in found.footage.passed_over if time not in stored]
         counts = Counter(reason for _, reason in looks)

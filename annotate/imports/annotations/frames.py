@@ -62,7 +62,7 @@ class FrameFinder:
 
 def _frames_of(recording: int) -> Sequence[Frame]:
     frames = Frame.objects.filter(recording=recording).select_related("recording").order_by("time_ms")
-    return list(frames.only("width", "height", "patient", "recording__moving"))
+    return list(frames.only("width", "height", "patient", "recording__moving", "recording__tags"))
 
 
 def _check_alone(names: list[str]) -> None:

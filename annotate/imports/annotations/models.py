@@ -64,6 +64,8 @@ class StagedSheet(models.Model):
     """The names of the shapes that were left out."""
     traced = models.JSONField(null=True)
     can_flip = models.BooleanField()
+    doubt = models.TextField(blank=True, db_default="")
+    """Why it is not approved unless a person has seen the preview."""
 
     class Meta:
         indexes = [models.Index(fields=["annotations", "frame"])]

@@ -7,6 +7,7 @@ from PIL import ImageColor
 from annotate.cases.models import Frame
 from annotate.imports.annotations.outcomes import Outcome
 from mlcore import masks
+from mlcore.media import encoding
 
 _LONGEST_SIDE = 800
 
@@ -26,4 +27,4 @@ def overlay(frame: Frame, outcome: Outcome) -> bytes:
         outlines = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(picture, outlines, -1, (0, 0, 0), 6)  # so that yellow shows on a yellow stone
         cv2.drawContours(picture, outlines, -1, colour, 3)
-    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+    return encoding.jpeg(np.asarray(picture, np.uint8), _LONGEST_SIDE)

@@ -75,7 +75,7 @@ def take_annotations(
     annotations.state = State.WAITING if annotations.frames else State.DISCARDED
     annotations.save()
     if approve and annotations.frames and not _unlabelled(annotations):
-        annotations = _accept(annotations.pk, approve=True, user=user, progress=progress)
+        annotations = _accept(annotations.pk, approve=True, previewed=False, user=user, progress=progress)
     return summary(annotations), stager.failures
 
 
@@ -83,6 +83,8 @@ def summary(annotations: AnnotationSet) -> dict[str, Any]:
     count = annotations.left_out.count()
     if annotations.state == State.ACCEPTED:
         message = f"Tracings added: {annotations.tracings:,}."
+        if annotations.empty_frames and annotations.keep_empty:
+            message += f" Pictures with nothing on them: {annotations.empty_frames:,}."
         if annotations.unchanged:
             message += f" Frames left as they were: {annotations.unchanged:,}."
         if annotations.labels_added:
@@ -140,8 +142,8 @@ def start_accepting(*, annotations: AnnotationSet, approve: bool, user: User) ->
 
 def run_accept(run: Run) -> dict[str, Any]:
     arguments = run.job.arguments
-    user = run.job.started_by
-    return summary(_accept(arguments["annotations"], approve=arguments["approve"], user=user, progress=run.progress))
+    pk, approve, user = arguments["annotations"], arguments["approve"], run.job.started_by
+    return summary(_accept(pk, approve=approve, previewed=True, user=user, progress=run.progress))
 
 
 @transaction.atomic
@@ -158,7 +160,7 @@ def sheets_by_frame(annotations: AnnotationSet, frames: Sequence[int]) -> list[l
     return [list(group) for _, group in groupby(sheets, lambda sheet: sheet.frame_id)]
 
 
-def _accept(pk: int, *, approve: bool, user: User | None, progress: Progress) -> AnnotationSet:
+def _accept(pk: int, *, approve: bool, previewed: bool, user: User | None, progress: Progress) -> AnnotationSet:
     """Each frame goes in whole and leaves the stage in the same transaction, so a second attempt carries on."""
     done = 0
     while True:
@@ -170,7 +172,7 @@ def _accept(pk: int, *, approve: bool, user: User | None, progress: Progress) ->
                 annotations.labels_added += labels.add_chosen(annotations)
             waiting = annotations.sheets.order_by("frame").values_list("frame", flat=True).distinct()
             frames = list(waiting[:_FRAMES_AT_ONCE])
-            _accept_frames(annotations, frames, approve=approve, user=user)
+            _accept_frames(annotations, frames, approve=approve, previewed=previewed, user=user)
             if len(frames) < _FRAMES_AT_ONCE:
                 annotations.state = State.ACCEPTED
                 audit.record("accepted", annotations, by=user, study_id=annotations.study_id)
@@ -179,12 +181,17 @@ def _accept(pk: int, *, approve: bool, user: User | None, progress: Progress) ->
         progress(done, annotations.frames, "Storing tracings")
 
 
-def _accept_frames(annotations: AnnotationSet, frames: list[int], *, approve: bool, user: User | None) -> None:
+def _accept_frames(
+    annotations: AnnotationSet, frames: list[int], *, approve: bool, previewed: bool, user: User | None
+) -> None:
     outcomes, reports = Outcomes(annotations), []
     for sheets in sheets_by_frame(annotations, frames):
         frame, outcome = sheets[0].frame, outcomes.of(sheets)
         if outcome.shapes or outcome.traced:
-            stored = store(frame, outcome, approve=approve, user=user)
+            doubt = "" if previewed else next((sheet.doubt for sheet in sheets if sheet.doubt), "")
+            stored = store(frame, outcome, approve=approve and not doubt, user=user)
+            if doubt and stored.changed:
+                outcome.left_out.append((sheets[0].file, f"It went to review instead of being approved. {doubt}"))
             annotations.tracings += stored.changed
             annotations.unchanged += not stored.changed
             outcome.left_out += [(sheets[0].file, stored.cause)] if stored.cause else []

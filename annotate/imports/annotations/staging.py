@@ -12,10 +12,12 @@ from mlcore.errors import Refusal
 from mlcore.formats.readers import object_maps
 from mlcore.formats.sheets import ANY_LABEL, Sheet, Source, draw, named, shown
 from mlcore.formats.writing import split_names
+from mlcore.media.stills import TURNED_TAG
 
 Progress = Callable[[int, int, str], None]
 MOST_NAMES = 300
 _ROWS_AT_ONCE = 200
+_TURNED = "EXIF turns or mirrors its picture, and the tracing may have been made without that."
 
 
 class Stager:
@@ -90,6 +92,7 @@ class Stager:
                 omissions=sorted({omission.label for omission in omissions}),
                 traced=None if traced is None else sorted(traced),
                 can_flip=source.format == object_maps.FORMAT,
+                doubt=sheet.doubt or (_TURNED if shapes and TURNED_TAG in frame.recording.tags else ""),
             )
         )
 

@@ -25,6 +25,7 @@ class Match:
     """A procedure or specimen that the study lacks is made here, unsaved."""
 
     entry: Entry
+    patient: Patient
     procedure: Procedure
     specimen: Specimen | None = None
     action: str = "unchanged"  # or new, corrected, outdated, details
@@ -67,7 +68,8 @@ class Matcher:
         return sorted(matches, key=lambda match: match.entry.row), faults
 
     def _match(self, entry: Entry) -> Match:
-        match = Match(entry, self._procedure(entry))
+        procedure = self._procedure(entry)
+        match = Match(entry, self.patients[entry.patient.lower()], procedure)
         if entry.composition or entry.details.keys() & SPECIMEN_FIELDS.keys():
             match.specimen = self._specimen(entry, match.procedure)
         claims: list[tuple[Any, str, Any]] = [

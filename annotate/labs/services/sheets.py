@@ -19,13 +19,18 @@ from annotate.studies.models import Study
 from mlcore.labs.rules import Verdict
 from mlcore.labs.sheets import Fault, Sheet, read_sheet
 
-ACTIONS = {
-    "new": "new",
-    "corrected": "corrected",
-    "details": "with new case details",
-    "unchanged": "unchanged",
-    "outdated": "corrected or withdrawn here since, and left so",
+# What is said of one row, and of several.
+_ACTIONS = {
+    "new": ("new result", "new results"),
+    "corrected": ("corrected result", "corrected results"),
+    "details": ("row has only new case details", "rows have only new case details"),
+    "unchanged": ("row changes nothing", "rows change nothing"),
+    "outdated": (
+        "result has been corrected or withdrawn here since, and stays so",
+        "results have been corrected or withdrawn here since, and stay so",
+    ),
 }
+_OTHERS = [("row has no result yet", "rows have no result yet"), ("row has a fault", "rows have faults")]
 
 
 @dataclass
@@ -38,11 +43,12 @@ class SheetImport:
 
     def counts(self) -> dict[str, int]:
         counts = Counter(match.action for match in self.matches)
-        return {action: counts[action] for action in ACTIONS}
+        return {action: counts[action] for action in _ACTIONS}
 
     def summary(self) -> str:
-        counted = ", ".join(f"{count:,} {ACTIONS[action]}" for action, count in self.counts().items() if count)
-        return f"Results: {counted or 'none'}." + (f" Rows with faults: {len(self.faults):,}." if self.faults else "")
+        counts = [*self.counts().values(), self.sheet.waiting, len(self.faults)]
+        said = zip(counts, [*_ACTIONS.values(), *_OTHERS], strict=True)
+        return " ".join(f"{count:,} {words[count > 1]}." for count, words in said if count) or "No results."
 
     def obstacle(self) -> str:
         """In one line, why the sheet cannot go in whole."""
@@ -55,7 +61,7 @@ class SheetImport:
         verdict = classify(class_rule(self.study), composition) if composition else Verdict(None)
         return {
             "row": match.entry.row,
-            "patient": match.entry.patient,
+            "patient": match.patient.code,
             "procedure": match.procedure.name,
             "specimen": match.specimen.name if match.specimen else "",
             "action": match.action,
@@ -70,6 +76,7 @@ class SheetImport:
         return {
             "written": self.written,
             "counts": self.counts(),
+            "waiting": self.sheet.waiting,
             "columns": [{"heading": column.heading, "role": column.role} for column in self.sheet.columns],
             "mapping_fault": self.sheet.mapping_fault,
             "faults": [fault._asdict() for fault in self.faults],

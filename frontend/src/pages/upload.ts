@@ -54,10 +54,12 @@ async function call<T>(url: string, body?: object): Promise<T> {
 }
 
 function choices(): object {
-  const { who, patient, procedure } = Object.fromEntries(new FormData(form));
-  if (who !== "one") return { patient: "", procedure: "", patient_folders: who === "listed" ? "" : who };
+  const { who, patient, procedure, allow_grey } = Object.fromEntries(new FormData(form));
+  const patient_folders = who === "codes" || who === "private" ? who : "";
+  const others = { patient_folders, patient_prefix: who === "prefix", allow_grey: Boolean(allow_grey) };
+  if (who !== "one") return { patient: "", procedure: "", ...others };
   if (!String(patient).trim()) throw new Error("Give the patient's study code, or say where the patients are named.");
-  return { patient, procedure, patient_folders: "" };
+  return { patient, procedure, ...others };
 }
 
 function setSending(now: boolean): void {

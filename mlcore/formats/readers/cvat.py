@@ -15,6 +15,7 @@ from mlcore.formats.tree import Tree
 TRACED_TAG = "fully traced"
 """A tag with one checkbox for each label, which is how an export says what is unknown on a picture."""
 
+_NOT_REACHED = "It has no shapes, and CVAT also lists the pictures that nobody has reached yet."
 _KINDS = {"box": "a box", "polyline": "a line", "points": "a set of points", "skeleton": "a skeleton"}
 
 
@@ -60,7 +61,8 @@ def _sheet(image: Element) -> Sheet:
         else:
             notes.append(f"The tag '{named(element.get('label'))}' is not a shape.")
     size = stated_size(image.get("height"), image.get("width"))
-    return Sheet(image.attrib["name"], marks, size, traced, notes=tuple(notes))
+    doubt = "" if marks or traced is not None else _NOT_REACHED
+    return Sheet(image.attrib["name"], marks, size, traced, notes=tuple(notes), doubt=doubt)
 
 
 def _tracked(path: Path) -> Iterator[tuple[str, Any]]:

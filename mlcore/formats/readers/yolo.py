@@ -13,6 +13,7 @@ from mlcore.formats.legends import NAME_LISTS, read_legend
 from mlcore.formats.limits import MOST_TABLE_BYTES, MOST_WHOLE_FILE_BYTES, check_bytes
 from mlcore.formats.sheets import ANY_LABEL, UNNAMED, Mark, Sheet, Source, named
 from mlcore.formats.tree import Tree
+from mlcore.text import text_of
 
 _FIRST_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*(\d+(\.0)?(\s+-?[\d.,]+){2}|$)")
 _LISTS = ("train.txt", "val.txt", "test.txt")
@@ -51,14 +52,14 @@ def _names(path: Path) -> dict[int, str]:
     check_bytes(path.stat().st_size, MOST_TABLE_BYTES)
     try:
         # Every value stays text, so that a class called "no" or "1.0" keeps its name.
-        names = yaml.load(path.read_bytes(), yaml.BaseLoader)["names"]
+        names = yaml.load(text_of(path.read_bytes()), yaml.BaseLoader)["names"]
         numbered = dict(enumerate(names)) if isinstance(names, list) else names
         return {int(number): named(name.strip()) for number, name in numbered.items()}
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Refusal(f"The data set's YAML file is not valid at line {line}: {error.problem}.") from None
     except yaml.YAMLError:
-        raise Refusal("The data set's YAML file is not Unicode text. Save it as UTF-8.") from None
+        raise Refusal("The data set's YAML file holds control characters. Save it as plain text.") from None
     except (RecursionError, AttributeError, LookupError, TypeError, ValueError):
         raise Refusal("The data set's YAML file has no list of `names`.") from None
 
@@ -66,7 +67,7 @@ def _names(path: Path) -> dict[int, str]:
 def _read(path: Path, picture: str, names: Callable[[], Mapping[int, str]]) -> Iterator[Sheet]:
     check_bytes(path.stat().st_size, MOST_WHOLE_FILE_BYTES)
     marks = []
-    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
+    for number, line in enumerate(text_of(path.read_bytes()).splitlines(), 1):
         kind, *values = line.partition("#")[0].split() or [""]
         if re.fullmatch(r"[0-9]{1,9}(\.0*)?", kind):
             index = int(float(kind))

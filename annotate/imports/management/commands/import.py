@@ -32,6 +32,10 @@ class Command(ProductCommand):
             help="Each folder in PATH is one patient. codes: its name is the study code, which all members see. "
             "private: the patient gets a new code, and only admins see the folder's name.",
         )
+        parser.add_argument(
+            "--patient-prefix", action="store_true", help="Each file's name starts with the study code: K017_2.png."
+        )
+        parser.add_argument("--allow-grey", action="store_true", help="Take grey stills as endoscopy.")
         parser.add_argument("--label", default="", help="The label of binary masks.")
         parser.add_argument("--approve", action="store_true", help="Confirm blanking; accept shapes as ground truth.")
 
@@ -40,9 +44,12 @@ class Command(ProductCommand):
             owner, summary = import_path(
                 source=Path(os.path.abspath(options["path"])),  # noqa: PTH100 (a link keeps the name that it was given)
                 study_name=options["study"],
-                naming=Naming(options["patient"], options["procedure"], options["patient_folders"]),
+                naming=Naming(
+                    options["patient"], options["procedure"], options["patient_folders"], options["patient_prefix"]
+                ),
                 label=options["label"],
                 approve=options["approve"],
+                allow_grey=options["allow_grey"],
                 modality=options["modality"],
                 progress=progress,
             )

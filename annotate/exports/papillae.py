@@ -12,10 +12,12 @@ _COLUMNS = ("kidney", "pole", "papilla")
 class Papillae:
     def __init__(self, study: Study, cases: Cases) -> None:
         self._study, self._cases, self._patients = study, cases, cohort.patients_of(study)
-        self.columns = _COLUMNS if self._patients else ()
+        grades = [f"grade_{name}" for name in study.attributes.values_list("name", flat=True)]
+        self.columns = (*_COLUMNS, *grades) if self._patients else ()
         """Those that `frames.csv` gains, and that an import reads back."""
         self.cells = {
             row.frame_id: dict(zip(_COLUMNS, (each.papilla.side, each.papilla.pole, each.papilla.number), strict=True))
+            | {f"grade_{name}": value for name, value in each.papilla.grades.items()}
             for patient in self._patients
             for each in patient.findings
             for row in each.rows

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
-from annotate.cases.models import Frame, Recording
+from annotate.cases.models import Frame, Recording, Side
 from annotate.imports.annotations.models import StagedSheet
 from annotate.papillae import services
 from annotate.papillae.models import MOST_PER_POLE, Papilla, Representative
 from annotate.studies.models import Study
-from mlcore.datasets.frames_table import SIDES, Case
+from mlcore.datasets.frames_table import Case
 from mlcore.errors import Refusal
+from mlcore.labs.values import SIDES
 from mlcore.tables import as_code, column_key
 
 _POLES = {
@@ -52,7 +53,7 @@ def _mark(recording: Recording, frames: Sequence[Frame], cells: Mapping[str, str
     pole = _POLES.get(column_key(cells.get("pole", "")).removesuffix(" pole"))
     written = as_code(cells.get("papilla", ""))
     number = _NUMBERS.get(written.lstrip("0"))
-    if not side:
+    if side not in Side.values:
         raise Refusal("Write left or right under 'kidney' or 'side'.")
     if not pole:
         raise Refusal("Write upper, middle or lower under 'pole'.")
