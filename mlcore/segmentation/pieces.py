@@ -8,6 +8,7 @@ from mlcore import masks
 
 _SPECK_SHARE = 0.001
 _CONFIDENT_LOGIT = 2
+_CRUMB_PIXELS, _CRUMB_REACH = 12, 3
 
 
 def regions(mask: masks.Mask) -> tuple[int, NDArray[np.int32]]:
@@ -24,14 +25,28 @@ def without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.where(is_kept[parts], logits, -np.abs(logits))
 
 
-def pieces(counts: str, height: int, width: int, most: int) -> list[str]:
+def pieces(counts: str, height: int, width: int, most: int = 40) -> list[str]:
     """The connected parts, largest first. Past `most`, the smallest share the last mask, so that no pixel is lost."""
-    found, parts = regions(masks.decode(counts, height, width))
-    largest_first = 1 + np.argsort(-np.bincount(parts.ravel())[1:], kind="stable")
-    places = np.full(found, -1, np.int16)
-    places[largest_first] = np.arange(found - 1).clip(max=most - 1)
+    parts = _with_crumbs_joined(regions(masks.decode(counts, height, width))[1])
+    sizes = np.bincount(parts.ravel())
+    count = np.count_nonzero(sizes[1:])
+    places = np.full(len(sizes), -1, np.int16)
+    places[1 + np.argsort(-sizes[1:], kind="stable")[:count]] = np.arange(count).clip(max=most - 1)
     placed = np.asfortranarray(places[parts])
-    return [masks.encode(placed == place) for place in range(min(found - 1, most))]
+    return [masks.encode(placed == place) for place in range(min(count, most))]
+
+
+def _with_crumbs_joined(parts: NDArray[np.int32]) -> NDArray[np.int32]:
+    """A ragged edge sheds parts of a few pixels. Each belongs to the larger part beside it, not to a new object."""
+    is_crumb = np.bincount(parts.ravel()) < _CRUMB_PIXELS
+    is_crumb[0] = False
+    if not is_crumb.any():
+        return parts
+    crumbs, reach = is_crumb[parts], np.ones((2 * _CRUMB_REACH + 1,) * 2, np.uint8)
+    beside = cv2.dilate(np.where(crumbs, 0, parts).astype(np.float32), reach).astype(np.int32)
+    owners = np.zeros(len(is_crumb), np.int32)
+    np.maximum.at(owners, parts[crumbs], beside[crumbs])
+    return np.where(owners > 0, owners, np.arange(len(owners), dtype=np.int32))[parts]
 
 
 def contours(counts: str, height: int, width: int) -> list[list[tuple[int, int]]]:

@@ -126,6 +126,12 @@ export function commandsOf(editor: Editor): Commands {
       confine: flip("confine", "Keep inside the papilla", "C"),
       lock: onShape("Lock the shape", ["L"], ({ number }, { drawing }) => drawing.toggleLock(number)),
       remove: onShape("Delete the shape", ["Delete", "Backspace"], (shape, { drawing }) => drawing.remove(shape)),
+      clear: editing(
+        "Delete all shapes",
+        ["Ctrl+Delete", "Ctrl+Backspace"],
+        (bench) => bench.clear(),
+        ({ drawing }) => drawing.shapes.some(({ number }) => !drawing.locked.has(number)),
+      ),
       undo: {
         ...editing(
           "Undo",

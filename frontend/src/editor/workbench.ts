@@ -143,6 +143,14 @@ export class Workbench implements Desk {
     this.select(undefined);
   }
 
+  /** Start the frame afresh, as after a useless pre-fill. Locked shapes stay, and one Undo brings the rest back. */
+  clear(): void {
+    this.tool?.cancel();
+    this.prompter.abandon();
+    const { drawing } = this;
+    drawing.replaceAll(drawing.shapes.filter(({ number }) => drawing.locked.has(number)));
+  }
+
   async undo(): Promise<void> {
     if (this.tool?.stepBack?.()) return;
     this.finishGesture();

@@ -80,6 +80,12 @@ def test_a_click_mends_a_prefill_and_one_key_accepts_the_next(open_editor, study
 
     editor.submit()
     expect(editor.page.get_by_role("button", name="Accept and submit")).to_be_visible()
+    expect(editor.page.get_by_text("1 submitted in this sitting")).to_be_visible()
+    editor.page.get_by_role("button", name="Delete all").click()
+    editor.painted()
+    assert editor.shapes == []
+    editor.press("Control+z")
+    assert editor.shapes == ["stone 1"]
     editor.submit()
     accepted = Tracing.objects.get(frame=second, state="submitted").head.shapes.get()
     assert (accepted.mask, accepted.origin) == (prefills[1]["mask"], "model")
