@@ -16,6 +16,7 @@ from tqdm import tqdm
 from benchmarks import sets
 from benchmarks.clicks_baseline import StockSam
 from benchmarks.report import Report, at_least
+from benchmarks.seeds import seeded
 from benchmarks.stages import stage
 from mlcore import masks, recipes, synthetic
 from mlcore.errors import Refusal
@@ -37,7 +38,7 @@ Counts = dict[str, list[int]]
 def run(data: Path | None, full: bool) -> Report:
     with tempfile.TemporaryDirectory() as scratch:
         named = [folder for name in ("polyps", "stones") if (folder := sets.find(data, name))]
-        folders = named or [data or synthetic.write_dataset(Path(scratch, "generated"), 40, 2)]
+        folders = named or [data or synthetic.write_dataset(Path(scratch, "generated"), 40, 2, seed=seeded())]
         reports = [_report(folder, full) for folder in folders]
     return Report(
         [target for report in reports for target in report.targets],

@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from benchmarks.seeds import seeded
 from benchmarks.sets import LABEL, FileShot
 from mlcore import masks, recipes
 from mlcore.composition.base import MIXED, deal
@@ -77,7 +78,7 @@ def load(folder: Path, embeddings: Path) -> list[KnownStone]:
 
 def predict_masks(stones: list[KnownStone]) -> list[list[str]]:
     """Each frame's mask from a `fast` segmenter that learnt from a few frames of the other half of the patients."""
-    halves, found = deal(stones, 2, seed=0), {}
+    halves, found = deal(stones, 2, seed=seeded()), {}
     for half in (0, 1):
         others = [stones[index] for index in np.random.default_rng(0).permutation(np.flatnonzero(halves != half))]
         traced = [
@@ -119,7 +120,7 @@ def _cross_validate(stones: list[KnownStone], outlined: list[KnownStone], entry:
     calls: dict[str, dict[tuple[int, int], dict[str, list[Call]]]] = {}
     fits, features = [], np.zeros(2)
     for repeat in range(entry.repeats):
-        dealt = deal(stones, FOLDS, seed=repeat)
+        dealt = deal(stones, FOLDS, seed=seeded(repeat))
         for fold in np.unique(dealt):
             started, spent = _clocks(), _Shot.spent.copy()
             callers = _train([stones[index] for index in np.flatnonzero(dealt != fold)], entry, repeat)

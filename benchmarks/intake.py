@@ -1,4 +1,4 @@
-"""1080p H.264 from file to chosen frames, beside an OpenCV loop that reads and scores.
+"""Video from file to chosen frames, beside an OpenCV loop that reads and scores.
 
 Ours is the whole of `take_in`: it also hashes and stores the original, finds the field, and stores each chosen frame
 as PNG with its rows. The baseline only notes which frames it would keep.
@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +25,9 @@ from annotate.cases.models import Batch
 from annotate.cases.services import get_patient, get_procedure, take_in
 from annotate.studies.services import create_study
 from benchmarks.report import Report, at_least, at_most
+from benchmarks.seeds import seeded
 from benchmarks.stages import stage
+from mlcore.errors import Refusal
 from mlcore.masks import Picture
 from mlcore.media.choosing import stretch_ms
 from mlcore.synthetic import KINDS, Clip
@@ -39,6 +42,8 @@ ENCODES = {"a key frame each second": "keyint=30:bframes=2", "a key frame each 2
 
 def run(data: Path | None, full: bool) -> Report:
     """The clips repeat one minute of generated footage. With `full` it is three, so the short clip has no repeats."""
+    if data:
+        return _on_videos(data)
     measured = stage("intake", lambda: _measure(SHORT_MINUTES if full else 1))
     speeds, (short, long) = measured["speed"], measured["memory"]
     targets = [
@@ -49,24 +54,38 @@ def run(data: Path | None, full: bool) -> Report:
     return Report(targets, {"footage": f"generated, 1080p at {RATE} a second, {BIT_RATE // 10**6} Mbit/s", **measured})
 
 
+def _on_videos(data: Path) -> Report:
+    videos = [data] if data.is_file() else sorted(path for path in data.iterdir() if path.is_file())
+    if not videos:
+        raise Refusal(f"{data} holds no video.")
+    rows = [{"video": video.name} | stage(video.name, partial(_race, video)) for video in videos]
+    targets = [at_least(f"times faster than OpenCV, {row['video']}", row["times faster"], 2) for row in rows]
+    return Report(targets, {"speed": rows})
+
+
+def _race(video: Path) -> dict[str, float]:
+    ours, theirs = _apart(_ours, video), _apart(_opencv, video)
+    return {
+        "ours (s)": ours["seconds"],
+        "OpenCV (s)": theirs["seconds"],
+        "times faster": theirs["seconds"] / ours["seconds"],
+        "frames stored": ours["frames"],
+        "peak (MB)": ours["peak (MB)"],
+    }
+
+
 def _measure(distinct_minutes: int) -> dict[str, Any]:
     speeds: list[dict[str, Any]] = []
-    memory: list[dict[str, float]] = []
     with TemporaryDirectory(prefix="lithotrace-intake-") as folder:
         sources = [Path(folder, f"{number}.mp4") for number in range(len(ENCODES))]
         _encode(sources, distinct_minutes)
         clip = Path(folder, "clip.mp4")
         for name, source in zip(ENCODES, sources, strict=True):
             _repeat(source, clip, SHORT_MINUTES // distinct_minutes)
-            ours, theirs = _apart(_ours, clip), _apart(_opencv, clip)
-            ratio = theirs["seconds"] / ours["seconds"]
-            speeds.append(
-                {"encode": name, "ours (s)": ours["seconds"], "OpenCV (s)": theirs["seconds"], "times faster": ratio}
-                | {"frames stored": ours["frames"]}
-            )
-            memory = memory or [{"minutes": SHORT_MINUTES, **ours}]
+            speeds.append({"encode": name} | _race(clip))
         _repeat(sources[0], clip, LONG_MINUTES // distinct_minutes)
-        memory.append({"minutes": LONG_MINUTES, **_apart(_ours, clip)})
+        peaks = {SHORT_MINUTES: speeds[0], LONG_MINUTES: _apart(_ours, clip)}
+    memory = [{"minutes": minutes, "peak (MB)": each["peak (MB)"]} for minutes, each in peaks.items()]
     return {"speed": speeds, "memory": memory}
 
 
@@ -79,10 +98,10 @@ def _ours(path: Path) -> int:
 def _opencv(path: Path) -> int:
     """Decodes on every core, and scores a quarter-size grey copy, as a careful person's loop would."""
     capture = cv2.VideoCapture(str(path))
-    length = stretch_ms(round(1000 * capture.get(cv2.CAP_PROP_FRAME_COUNT) / RATE))
+    length = stretch_ms(round(1000 * capture.get(cv2.CAP_PROP_FRAME_COUNT) / capture.get(cv2.CAP_PROP_FPS)))
     best: dict[float, tuple[float, float]] = {}
     while (frame := capture.read()[1]) is not None:
-        grey = cv2.cvtColor(cv2.resize(frame, (WIDTH // 4, HEIGHT // 4)), cv2.COLOR_BGR2GRAY)
+        grey = cv2.cvtColor(cv2.resize(frame, None, fx=0.25, fy=0.25), cv2.COLOR_BGR2GRAY)
         sharpness = float(cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1][0, 0])
         moment = capture.get(cv2.CAP_PROP_POS_MSEC)
         if 10 < cv2.mean(grey)[0] < 245:
@@ -110,7 +129,9 @@ def _footage(minutes: int) -> Iterator[Picture]:
     random = np.random.default_rng(0)
     noise = random.integers(0, 10, (2 * HEIGHT, WIDTH, 3), np.uint8)
     for seed in range(minutes * 60 // SCENE_SECONDS):
-        clip = Clip(seed, KINDS[seed % len(KINDS)], WIDTH // 2, HEIGHT // 2, outline="octagon", text="STUDY 0001")
+        clip = Clip(
+            seeded(seed), KINDS[seed % len(KINDS)], WIDTH // 2, HEIGHT // 2, outline="octagon", text="STUDY 0001"
+        )
         field = cv2.resize(clip.field.astype(np.uint8), (WIDTH, HEIGHT))
         for number in range(SCENE_SECONDS * RATE):
             picture = np.asarray(cv2.resize(clip.at(number / RATE).picture, (WIDTH, HEIGHT)), np.uint8)

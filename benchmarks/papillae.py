@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from benchmarks.report import Report, at_least
+from benchmarks.seeds import seeded
 from benchmarks.segmenting import Row, train
 from benchmarks.stages import stage
 from mlcore import masks
@@ -96,7 +97,7 @@ def _measure(recipes: Sequence[str]) -> dict[str, Any]:
 def _mapped(patients: range, places: Sequence[tuple[str, str, int]]) -> Mapped:
     """Each papilla is marked halfway through its visit, and traced on its first proposal."""
     found = Mapped([], [], [])
-    for patient in patients:
+    for patient in map(seeded, patients):
         tour = Tour(patient, places, np.random.default_rng(patient).uniform(0.2, 2.6), 480, 360, seconds_each=3.25)
         with (
             TemporaryDirectory() as folder,

@@ -18,6 +18,7 @@ from annotate.sam import services
 from annotate.studies.models import Study
 from benchmarks import samples
 from benchmarks.report import Report, Target
+from benchmarks.seeds import seeded
 from benchmarks.stages import stage
 from mlcore import masks, synthetic
 from mlcore.errors import Refusal
@@ -39,7 +40,7 @@ def run(data: Path | None, full: bool) -> Report:
             raise Refusal(f"No patient in {data} has more than one frame, so there is nothing to carry a mask to.")
         sets[data.name] = [partial(_sequence, files) for files in sequences]
     study, tracer = samples.study_with_tracer()
-    sets["generated video"] = [partial(_video, study, tracer, seed) for seed in range(18 if full else 6)]
+    sets["generated video"] = [partial(_video, study, tracer, seeded(seed)) for seed in range(18 if full else 6)]
 
     rows = []
     for name, measures in sets.items():

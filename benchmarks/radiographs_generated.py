@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from benchmarks.seeds import seeded
 from mlcore import masks, recipes
 from mlcore.examples import BONES, LoadedShot, TracedFrame
 from mlcore.radiographs import finding
@@ -37,8 +38,8 @@ def generated(
     recipe: str, settings: Mapping[str, object], times: Callable[[Any], dict[str, float]] = lambda model: {}
 ) -> dict[str, Any]:
     """Each test film has one stone in each place."""
-    model, seconds = trained(recipe, settings, [_frame(films.kub(seed), seed) for seed in range(_TRAINING)])
-    made = [films.kub(1000 + seed, places=_PLACES) for seed in range(_TEST)]
+    model, seconds = trained(recipe, settings, [_frame(films.kub(seeded(seed)), seed) for seed in range(_TRAINING)])
+    made = [films.kub(seeded(1000 + seed), places=_PLACES) for seed in range(_TEST)]
     frames = [_frame(each, patient) for patient, each in enumerate(made)]
     found = finding.found([finding.mark(frame, model.read) for frame in with_only(frames, stones=True)])
     figures: dict[str, list[float]] = defaultdict(list)

@@ -22,6 +22,7 @@ from annotate.sam import services
 from annotate.studies.models import Study
 from benchmarks import samples
 from benchmarks.report import Report, at_least, at_most
+from benchmarks.seeds import seeded
 from benchmarks.server import Server, serving
 from benchmarks.stages import stage
 from mlcore import masks, synthetic
@@ -66,7 +67,9 @@ def run(data: Path | None, full: bool) -> Report:
     count = 40 if full else 8
     study, tracer = samples.study_with_tracer(data)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = data or synthetic.write_dataset(Path(scratch, "set"), 4 * count, 1, width=1920, height=1080)
+        folder = data or synthetic.write_dataset(
+            Path(scratch, "set"), 4 * count, 1, width=1920, height=1080, seed=seeded()
+        )
         firsts = [files[0] for files in samples.held_back(folder)]
         files = [file for file in firsts if samples.true_mask(file).any()]
         files = files[:: max(1, len(files) // (2 * count))][: 2 * count]

@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import torch
 
+from benchmarks.seeds import seeded
 from benchmarks.sets import LABEL, Splits
 from mlcore import devices, masks, recipes, synthetic
 from mlcore.evaluation import outlines
@@ -189,13 +190,13 @@ def _answers(model: Any) -> Callable[[TracedFrame], Mapping[int, str]]:
 def _seconds_to_embed(shots: Sequence[Shot]) -> float:
     """From the first 20."""
     loaded, started = encoder.load(), time.perf_counter()
-    count = sum(1 for _ in loaded.embed_many((shot.pixels(), shot.crop) for shot in shots[:20]))
+    count = sum(1 for _ in loaded.embed_many((shot.pixels, shot.crop) for shot in shots[:20]))
     return (time.perf_counter() - started) * len(shots) / count
 
 
 def _papillae(seeds: range) -> list[TracedFrame]:
     frames = []
-    for seed in seeds:
+    for seed in map(seeded, seeds):
         scene = synthetic.scene(seed, "papilla", 480, 360)
         traced = {label: masks.encode(scene.mask(name)) for label, name in enumerate(_PAPILLA_LABELS)}
         frames.append(TracedFrame(LoadedShot(scene.picture), traced, seed))

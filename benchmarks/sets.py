@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks.seeds import seeded
 from mlcore import masks
 from mlcore.errors import Refusal
 from mlcore.examples import TracedFrame, Vector
@@ -70,7 +71,7 @@ def load(folder: Path, variant: str = variants.DEFAULT) -> Splits:
     with (folder / "frames.csv").open(encoding="utf-8-sig", newline="") as table:
         rows = sorted((row["file"], row["patient"]) for row in csv.DictReader(table))
     codes = sorted({code for _, code in rows})
-    numbers = dict(zip(codes, np.random.default_rng(0).permutation(len(codes)).tolist(), strict=True))
+    numbers = dict(zip(codes, np.random.default_rng(seeded()).permutation(len(codes)).tolist(), strict=True))
     splits: Splits = {"train": [], "validation": [], "test": []}
     for file, code in rows:
         path, share = folder / "images" / file, numbers[code] / len(codes)

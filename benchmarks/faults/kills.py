@@ -39,6 +39,7 @@ from benchmarks.faults.site import (
     until,
     with_children,
 )
+from benchmarks.seeds import seeded
 from benchmarks.server import up_command
 
 VICTIMS, ACTIVITIES = ("web", "worker", "database"), ("saving", "importing", "training")
@@ -62,9 +63,9 @@ class Kill:
     """Until the activity was complete, and every process back."""
 
 
-def plan(kills: int, seed: int = 0) -> list[tuple[str, str]]:
+def plan(kills: int) -> list[tuple[str, str]]:
     pairs = list(islice(cycle(product(VICTIMS, ACTIVITIES)), kills))
-    Random(seed).shuffle(pairs)
+    Random(seeded()).shuffle(pairs)
     return pairs
 
 
@@ -172,7 +173,9 @@ def drill(ledger: Ledger, pairs: list[tuple[str, str]], up_twice: bool = True) -
         team = Team(site.server, ledger, trained_stills=5 if trains else 0)
         killer = Killer(site, team, ledger, pool)
         shown = tqdm(pairs, "Kills", leave=False)
-        kills = [killer.land(victim, activity, Random(number)) for number, (victim, activity) in enumerate(shown)]
+        kills = [
+            killer.land(victim, activity, Random(seeded(number))) for number, (victim, activity) in enumerate(shown)
+        ]
         if up_twice:
             _start_twice(site, team, ledger)
     groups = {

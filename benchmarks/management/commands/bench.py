@@ -13,6 +13,7 @@ from django.core.management import CommandParser
 from tabulate import tabulate
 
 from annotate.runtime.command import ProductCommand, Result
+from benchmarks import seeds
 from mlcore.errors import Refusal
 
 NAMES = [
@@ -30,6 +31,7 @@ NAMES = [
     "papillae",
     "radiographs",
 ]
+_MOST_SEED = 9999
 
 
 class Command(ProductCommand):
@@ -37,8 +39,9 @@ class Command(ProductCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", choices=NAMES)
-        parser.add_argument("--data", type=Path, help="A folder of images/, masks/ and frames.csv.")
+        parser.add_argument("--data", type=Path, help="A folder of images/, masks/ and frames.csv, or of videos.")
         parser.add_argument("--full", action="store_true", help="Run the long form.")
+        parser.add_argument("--seed", type=int, default=0, help="Deal other splits, and generate other scenes.")
 
     def needs_database(self, options: dict[str, Any]) -> bool:
         return False
@@ -47,14 +50,17 @@ class Command(ProductCommand):
         data = options["data"]
         if data and not data.exists():
             raise Refusal(f"{data} does not exist.")
-        order = {"name": options["name"], "data": data and str(data.resolve()), "full": options["full"]}
+        if not 0 <= options["seed"] <= _MOST_SEED:
+            raise Refusal(f"--seed is from 0 to {_MOST_SEED}.")
+        order = {name: options[name] for name in ("name", "full", "seed")} | {"data": data and str(data.resolve())}
         key = hashlib.sha256(json.dumps(order).encode()).hexdigest()[:16]
         order["stages"] = str(platformdirs.user_cache_path("lithotrace") / "benchmarks" / key)
         with tempfile.TemporaryDirectory(prefix="lithotrace-bench-") as home:
             report = Path(home, "report.json")
             command = [sys.executable, "-m", "benchmarks", json.dumps(order | {"report": str(report)})]
             # In a group of its own, it hears of Ctrl-C once, from here, and has time to stop its database.
-            child = subprocess.Popen(command, env=scratch_environment(home), stdout=sys.stderr, process_group=0)
+            environment = scratch_environment(home) | {seeds.VARIABLE: str(options["seed"])}
+            child = subprocess.Popen(command, env=environment, stdout=sys.stderr, process_group=0)
             try:
                 child.wait()
             finally:
