@@ -1,5 +1,6 @@
 """Django's settings. docs/deployment.md lists the environment variables."""
 
+import sys
 from pathlib import Path
 
 import django_stubs_ext
@@ -27,9 +28,10 @@ if PRIVATE_DATABASE:
 else:
     # A host that loses power closes no connection. By default, its locks would be held for two hours.
     _keepalives = {"keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
-    _on_server = " ".join([_PLANNER, *(f"-c tcp_{name}={value}" for name, value in _keepalives.items())])
+    _on_server = [_PLANNER, *(f"-c tcp_{name}={value}" for name, value in _keepalives.items())]
     _given = DATABASES["default"].get("OPTIONS", {})
-    DATABASES["default"]["OPTIONS"] = {"connect_timeout": 10, "options": _on_server, **_keepalives, **_given}
+    _options = " ".join([*_on_server, _given.get("options", "")])
+    DATABASES["default"]["OPTIONS"] = {"connect_timeout": 10, **_keepalives, **_given, "options": _options}
 # In the database, so that every web process counts the same failed sign-ins.
 CACHES = {
     "default": {
@@ -47,18 +49,15 @@ STORAGES: dict[str, dict[str, object]] = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 if _bucket := env.str("LITHOTRACE_S3_BUCKET", default=""):
-    # The address and the keys come from the usual AWS_* variables.
-    STORAGES["default"] = {
-        "BACKEND": "storages.backends.s3.S3Storage",
-        "OPTIONS": {"bucket_name": _bucket, "file_overwrite": False, "max_memory_size": 32 * 2**20},
-    }
+    STORAGES["default"] = {"BACKEND": "annotate.runtime.bucket.BucketStorage", "OPTIONS": {"bucket_name": _bucket}}
+STORE_NAME = f"the bucket {_bucket}" if _bucket else str(MEDIA_ROOT)
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 
 PRODUCT_APPS = [
     *("accounts", "jobs", "studies", "cases", "labs", "sam"),
-    *("tracing", "review", "learning", "clicks", "rounds", "specimens", "papillae"),
+    *("tracing", "review", "learning", "clicks", "rounds", "specimens", "papillae", "editor"),
     *("merging", "imports", "exports", "reports", "operations", "withdrawal"),
 ]
 INSTALLED_APPS = [
@@ -166,10 +165,13 @@ if OIDC_ISSUER:
 
 # "direct": this server holds the certificate. "proxy": one proxy in front of it does.
 TLS = env.str("LITHOTRACE_TLS", default="")
+if TLS not in ("", "direct", "proxy"):
+    sys.exit(f'LITHOTRACE_TLS is "{TLS}". Set it to "direct" or "proxy", or leave it unset.')
 if TLS:
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # Django suggests binding every subdomain, and browsers' built-in lists, to HTTPS. That is the hospital's to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
     SECURE_REDIRECT_EXEMPT = ["^health/"]
 if TLS == "proxy":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

@@ -14,7 +14,11 @@ def test_tls_is_served_with_a_certificate_for_the_address(installation):
         response = urllib.request.urlopen(server.first_admin_link, context=trust)
     assert server.address.startswith("https://127.0.0.1:")
     assert "Secure" in response.headers["Set-Cookie"]
-    assert "max-age" in response.headers["Strict-Transport-Security"]
+    assert response.headers["Strict-Transport-Security"] == "max-age=31536000"
+
+
+def test_a_value_that_is_not_a_way_of_serving_tls_is_refused(installation):
+    assert '"direct" or "proxy"' in installation(LITHOTRACE_TLS="off").attempt("up").stderr
 
 
 def test_the_deployment_checks_are_clean_behind_tls():
