@@ -65,7 +65,9 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    command: postgres -c jit=off -c log_min_error_statement=panic -c log_error_verbosity=terse
+    # Parallel queries need more than Docker's 64 MB.
+    shm_size: 1g
+    command: postgres -c log_min_error_statement=panic -c log_error_verbosity=terse
     environment:
       POSTGRES_USER: lithotrace
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -19,9 +20,10 @@ from annotate.imports.scratch import scratch_folder
 from annotate.jobs import broker, running, services
 from annotate.jobs.broker import app
 from annotate.jobs.models import Job
-from annotate.runtime import outages
+from annotate.runtime import fitness, outages
 from annotate.sam import embeddings
 from annotate.withdrawal import memory
+from mlcore.errors import Refusal
 from workers.transport import Transport
 
 SECONDS_BETWEEN_SWEEPS = 2
@@ -62,6 +64,21 @@ def leave() -> None:
             services.excuse(job)
     finally:
         os._exit(0)
+
+
+def check_settings() -> None:
+    """A worker may start before the database, its tables or the file store are there."""
+    while True:
+        try:
+            fitness.require_own_session()
+            return fitness.require_own_store()
+        except Refusal as refusal:
+            sys.exit(str(refusal))
+        except Exception as error:
+            logger.warning("The worker cannot start yet. %s", outages.cause(error) or type(error).__name__)
+        finally:
+            connection.close()
+        time.sleep(SECONDS_BETWEEN_SWEEPS)
 
 
 def serve(queue: str) -> None:

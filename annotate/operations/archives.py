@@ -31,7 +31,6 @@ def unpack(source: IO[bytes], dump: IO[bytes], store: Callable[[str, IO[bytes]],
         if manifest["format"] > FORMAT or any((app, name) not in known for app, name in manifest["migrations"]):
             raise Refusal("This backup was made by a later version of Lithotrace. Upgrade, then restore it.")
         shutil.copyfileobj(archive.open(DUMP), dump)
-        dump.flush()
         # An entry whose name is damaged must be opened too, which is what finds the damage.
         others = set(archive.namelist()) - {MANIFEST, DUMP, *(FILES + name for name in manifest["outdated"])}
         made_at = str(manifest["made_at"])

@@ -17,10 +17,12 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import FileField
 from django.utils import timezone
+from psycopg.pq import Conninfo
 
 from annotate.accounts.models import User
 from annotate.cases.models import Footage
 from annotate.imports.models import Upload
+from annotate.imports.scratch import scratch_folder
 from annotate.operations.archives import DUMP, FILES, FORMAT, MANIFEST, unpack
 from annotate.runtime import postgres
 from annotate.sam.models import CachedEmbedding
@@ -61,9 +63,10 @@ def restore(source: Path, tick: Tick) -> dict[str, Any]:
         raise Refusal("This installation has users or studies already. Restore into an empty LITHOTRACE_HOME.")
     written: list[str] = []
     try:
-        with source.open("rb") as file, tempfile.NamedTemporaryFile() as dump:
-            made_at, names = unpack(file, dump, lambda name, content: _store(name, content, written, tick))
-            _restore_database(Path(dump.name))
+        with scratch_folder() as scratch:
+            with source.open("rb") as file, (scratch / DUMP).open("wb") as dump:
+                made_at, names = unpack(file, dump, lambda name, content: _store(name, content, written, tick))
+            _restore_database(scratch / DUMP)
     except BaseException:
         for name in written:
             default_storage.delete(name)
@@ -128,7 +131,8 @@ def _write_database(archive: zipfile.ZipFile, snapshot: str, outdated: set[str])
         "outdated": sorted(outdated),
     }
     archive.writestr(MANIFEST, json.dumps(manifest))
-    skipped = ["--exclude-table=kombu_*", "--exclude-table=*_id_sequence"]
+    # The broker's tables, and the row that pairs this database with its file store.
+    skipped = [f"--exclude-table={pattern}" for pattern in ("kombu_*", "*_id_sequence", "installation")]
     skipped += [f"--exclude-table-data={table}" for table in _WITHOUT_ROWS]
     with archive.open(DUMP, "w", force_zip64=True) as entry:
         _client("pg_dump", "--format=custom", f"--snapshot={snapshot}", *skipped, output=entry)
@@ -143,18 +147,25 @@ def _store(name: str, content: IO[bytes], written: list[str], tick: Tick) -> Non
 def _restore_database(dump: Path) -> None:
     """In one transaction, which first drops the empty tables: an older backup may not know them all."""
     tables = [*connection.introspection.django_table_names(only_existing=True), "django_migrations", "cache"]
-    with tempfile.NamedTemporaryFile() as script:
-        script.write(f"DROP TABLE {', '.join(map(connection.ops.quote_name, tables))} CASCADE;\n".encode())
-        _client("pg_restore", "--clean", "--if-exists", "--no-owner", "--no-acl", "--file=-", str(dump), output=script)
-        script.flush()
-        _client("psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", f"--file={script.name}")
+    drop = f"--command=DROP TABLE {', '.join(map(connection.ops.quote_name, tables))} CASCADE"
+    script = dump.with_suffix(".sql")
+    with script.open("w+b") as file:
+        _client("pg_restore", "--clean", "--if-exists", "--no-owner", "--no-acl", "--file=-", str(dump), output=file)
+        file.seek(0)
+        # From version 17, every script begins with a setting that older servers reject.
+        head = file.read(2048).replace(b"\nSET transaction_timeout", b"\n--  transaction_timeout")
+        file.seek(0)
+        file.write(head)
+    strictly = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"]
+    # Without statistics, the first pages would be planned as if the tables were empty.
+    _client("psql", *strictly, drop, f"--file={script}", "--command=ANALYZE")
 
 
 def _client(name: str, *arguments: str, output: IO[bytes] | None = None) -> None:
+    # All that DATABASE_URL says, such as a client certificate, and not on the command line, which others can read.
     given = connection.get_connection_params()
-    names = {"dbname": "PGDATABASE", "user": "PGUSER", "password": "PGPASSWORD", "host": "PGHOST", "port": "PGPORT"}
-    names |= {"sslmode": "PGSSLMODE", "sslrootcert": "PGSSLROOTCERT"}
-    environment = os.environ | {variable: str(given[key]) for key, variable in names.items() if given.get(key)}
+    variables = {each.keyword.decode(): each.envvar.decode() for each in Conninfo.get_defaults() if each.envvar}
+    environment = os.environ | {variables[key]: str(given[key]) for key in variables if given.get(key)}
     with tempfile.TemporaryFile("w+") as errors:
         command = [str(postgres.program(name)), *arguments]
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=errors) as process:

@@ -14,8 +14,10 @@ from annotate.jobs.models import Job, Worker
 from annotate.runtime import home
 from annotate.studies.models import Study
 from annotate.withdrawal.models import Withdrawal
+from mlcore.composition.features import BACKBONES
 from mlcore.errors import Refusal
 from mlcore.sam import variants
+from mlcore.weights import folder as weights_folder
 
 LEAST_FREE_GB = 2
 
@@ -70,7 +72,9 @@ def weights() -> str:
     names = sorted({variants.DEFAULT, *Study.objects.values_list("encoder", flat=True)})
     for name in names:
         variants.variant(name).weights_file()
-    return ", ".join(names)
+    for name in BACKBONES:
+        weights_folder(name)
+    return ", ".join([*names, *BACKBONES])
 
 
 def device() -> str:

@@ -8,7 +8,7 @@ from django.core.management import call_command
 from django.db import OperationalError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
-from annotate.runtime import home, locks, postgres
+from annotate.runtime import fitness, home, locks, postgres
 from mlcore.errors import Refusal
 
 
@@ -29,7 +29,9 @@ def opened() -> Iterator[None]:
             connection.ensure_connection()
         except OperationalError as error:
             raise Refusal(f"Cannot reach the database: {str(error).splitlines()[0]}") from error
+        fitness.require_own_session()
         migrate()
+        fitness.require_own_store()
         yield
 
 

@@ -1,5 +1,9 @@
 import zipfile
 
+from django.db import connection
+
+from annotate.operations import backups
+from annotate.runtime.fitness import MARK
 from mlcore.synthetic import write_dataset
 
 
@@ -23,7 +27,7 @@ def test_a_restored_installation_exports_and_predicts_the_same(installation, tmp
     damaged[zipfile.ZipFile(backup).infolist()[-1].header_offset + 400] ^= 1
     (tmp_path / "damaged.zip").write_bytes(damaged)
     assert "not a whole Lithotrace backup" in second.attempt("restore", tmp_path / "damaged.zip").stderr
-    assert contents(second.home / "files") == {}
+    assert list(map(str, contents(second.home / "files"))) == [MARK]
 
     second.run("restore", backup)
     for name, each in (("first", first), ("second", second)):
@@ -31,3 +35,16 @@ def test_a_restored_installation_exports_and_predicts_the_same(installation, tmp
         each.run("predict", data / "images", "--study", "s", "--out", tmp_path / name / "predictions")
     assert len(contents(tmp_path / "first")) >= 11
     assert contents(tmp_path / "first") == contents(tmp_path / "second")
+
+
+def test_a_newer_clients_script_suits_an_older_server(db, monkeypatch, tmp_path):
+    def client(name, *arguments, output=None):
+        if name == "pg_restore":
+            output.write(b"SET lock_timeout = 0;\nSET transaction_timeout = 0;\nSET row_security = off;\n")
+
+    monkeypatch.setattr(backups, "_client", client)
+    backups._restore_database(tmp_path / "database.dump")
+    with connection.cursor() as cursor:
+        cursor.execute((tmp_path / "database.sql").read_text())
+        cursor.execute("SHOW row_security")
+        assert cursor.fetchone() == ("off",)

@@ -1,7 +1,6 @@
 """What deploy/compose.yaml describes, as plain processes: external PostgreSQL, Redis, S3, and no shared folder."""
 
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -10,7 +9,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from benchmarks.server import serving
+from annotate.runtime.fitness import MARK
+from benchmarks.server import free_port, serving
 from mlcore.synthetic import Clip, write_video
 
 HOLD_DATABASE = """
@@ -24,11 +24,6 @@ with postgres.held():
 def tool(name):
     found = next(Path(__file__).parents[2].glob(f".tools/*/bin/{name}"), None) or shutil.which(name)
     return found or pytest.skip(f"{name} is not installed")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def until(condition):
@@ -119,6 +114,10 @@ def test_the_loop_runs_on_workers_that_share_no_folder(services, installation, s
     [patient] = call("GET", "/api/studies/s/patients/").json()["results"]
     finish(call("POST", f"/api/patients/{patient['id']}/withdrawal/", json={"confirmation": "p1"}).json())
     bucket = tmp_path / "s3/stones"
-    assert {path.relative_to(bucket).parts[0] for path in bucket.rglob("*") if path.is_file()} == {"decoders", "models"}
+    left = {path.relative_to(bucket).parts[0] for path in bucket.rglob("*") if path.is_file()}
+    assert left == {"decoders", "models", MARK}
     assert all(check["ok"] for check in workers[0].run("doctor")["checks"])
+    # A worker that was not told of the bucket would keep its results on its own disk.
+    astray = installation(**services | {"LITHOTRACE_S3_BUCKET": ""}, program=(sys.executable, "-m", "workers"))
+    assert "files are not in" in astray.attempt("media").stderr
     assert [path for each in (web, *workers) for path in (each.home / "files").rglob("*")] == []

@@ -12,7 +12,7 @@ class Command(ProductCommand):
 
     def describe(self, result: Result) -> str:
         return "\n".join(
-            f"{'ok' if each['ok'] else 'FAILED':8}{each['name']:10}{each['detail']}" for each in result["checks"]
+            f"{'ok' if each['ok'] else 'FAILED':8}{each['name']:13}{each['detail']}" for each in result["checks"]
         )
 
     def failure(self, result: Result) -> str:
