@@ -27,6 +27,7 @@ from benchmarks import samples
 from benchmarks.editor_baseline import StockDecoder
 from benchmarks.editor_driver import Editor
 from benchmarks.report import Report, at_least, at_most
+from benchmarks.seeds import seeded
 from benchmarks.server import chromium, serving
 from benchmarks.stages import stage
 from mlcore import masks, synthetic
@@ -115,7 +116,7 @@ def run(data: Path | None, full: bool) -> Report:
 def _cases(data: Path | None, count: int) -> Iterator[tuple[Image.Image, Mask]]:
     if data is None:
         for seed, kind in enumerate(islice(cycle(synthetic.KINDS), count)):
-            scene = synthetic.scene(seed, kind, WIDTH, HEIGHT)
+            scene = synthetic.scene(seeded(seed), kind, WIDTH, HEIGHT)
             yield Image.fromarray(scene.picture), scene.mask()
         return
     files = (file for patient in samples.held_back(data) for file in patient if samples.true_mask(file).any())
