@@ -1,6 +1,6 @@
 from django.urls import path
 
-from annotate.review.api import corrections, decisions
+from annotate.review.api import decisions
 from annotate.review.api import history as history_api
 from annotate.review.views import history, queue
 
@@ -25,7 +25,4 @@ api = [
     path("reviews/<int:pk>/undo/", decisions.undo, name="undo-review"),
     path("frames/<int:pk>/history/", history_api.History.as_view(), name="history"),
     path("frames/<int:pk>/reopen/", decisions.reopen, name="reopen"),
-    path("tracings/<int:pk>/correction/", corrections.begin, name="correction"),
-    path("tracings/<int:pk>/correction/revisions/", corrections.save, name="correction-save"),
-    path("tracings/<int:pk>/correction/approve/", corrections.approve, name="correction-approve"),
 ]

@@ -1,11 +1,13 @@
 import pytest
 
-from annotate.tracing import urls
+from annotate.editor import urls
 from annotate.tracing.services import queue
 from tests import factories
 
+_TRACERS_OWN = [route for route in urls.api if "correction" not in route.name]
 
-@pytest.mark.parametrize("route", urls.api, ids=lambda route: route.name)
+
+@pytest.mark.parametrize("route", _TRACERS_OWN, ids=lambda route: route.name)
 def test_endpoints_turn_away_strangers_and_other_tracers(client, study, tracer, route):
     frame = factories.frame(study)
     tracing = queue.open_frame(frame=frame, tracer=tracer)

@@ -6,18 +6,18 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotate.editor.serializers import (
+    ConflictSerializer,
+    SavedSerializer,
+    SaveSerializer,
+    SubmitSerializer,
+    TaskSerializer,
+)
 from annotate.review.access import tracing_to_correct
 from annotate.review.services import corrections
 from annotate.studies.access import visitor
-from annotate.tracing.api import SubmitSerializer
 from annotate.tracing.models import Tracing
-from annotate.tracing.serializers import (
-    ConflictSerializer,
-    RevisionSerializer,
-    SavedSerializer,
-    SaveSerializer,
-    TaskSerializer,
-)
+from annotate.tracing.serializers import RevisionSerializer
 from annotate.web.api import validated
 
 

@@ -1,38 +1,27 @@
-from typing import Any
-
 from django.db import transaction
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.cases.models import Frame
-from annotate.studies.access import fetch, study_for, visitor
-from annotate.studies.models import Role
-from annotate.tracing.models import Tracing
-from annotate.tracing.serializers import (
+from annotate.editor.serializers import (
     ConflictSerializer,
+    NextSerializer,
     SavedSerializer,
     SaveSerializer,
     ScoreSerializer,
+    SubmitSerializer,
     TaskSerializer,
 )
+from annotate.studies.access import fetch, study_for, visitor
+from annotate.studies.models import Role
+from annotate.tracing.models import Tracing
 from annotate.tracing.services import finishing, practice, queue, revisions
 from annotate.web.api import validated
 from annotate.web.errors import Gone
 from mlcore.errors import Refusal
-
-
-class NextSerializer(serializers.Serializer[Any]):
-    besides = serializers.ListField(
-        child=serializers.IntegerField(), default=list, max_length=20, help_text="Frames that you have open."
-    )
-
-
-class SubmitSerializer(serializers.Serializer[Any]):
-    revision = serializers.UUIDField()
 
 
 def _own(request: Request, pk: int) -> Tracing:
