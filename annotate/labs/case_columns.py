@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from annotate.cases.models import Frame, Procedure, Specimen
+from annotate.cases.models import Frame, Patient, Procedure, Specimen
 from annotate.labs.classes import specimen_classes
 from annotate.studies.models import Study
 
@@ -24,10 +24,10 @@ _OLDEST_AGE = 90
 
 
 class Cases:
-    def __init__(self, study: Study, *, source_names: bool) -> None:
-        self._source_names = source_names
-        self._procedures = _by_id(Procedure.objects.filter(patient__study=study), *_OF_A_PROCEDURE)
-        self._specimens = _by_id(Specimen.objects.filter(procedure__patient__study=study), *_OF_A_SPECIMEN)
+    def __init__(self, study: Study, *, source_names: bool, among: list[Patient] | None = None) -> None:
+        self._source_names, patients = source_names, study.patients.all() if among is None else among
+        self._procedures = _by_id(Procedure.objects.filter(patient__in=patients), *_OF_A_PROCEDURE)
+        self._specimens = _by_id(Specimen.objects.filter(procedure__patient__in=patients), *_OF_A_SPECIMEN)
         self._classes = specimen_classes(study)
         self._procedures_of = _grouped((row.patient_id, pk) for pk, row in self._procedures.items())
         self._specimens_of = _grouped((row.procedure_id, pk) for pk, row in self._specimens.items())

@@ -1,10 +1,12 @@
 """Each specimen's class under its study's rule. Classes are derived, never stored, so a new rule applies at once."""
 
+import json
 from collections import Counter
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, TextField
+from django.db.models.functions import Cast
 
 from annotate.accounts.models import User
 from annotate.labs.blinding import open_to
@@ -37,13 +39,16 @@ def classify(rule: ClassRule, composition: Composition) -> Verdict:
 
 def specimen_classes(study: Study) -> dict[int, Classified]:
     """By specimen id, for those that have a result. One query."""
-    rule, classes = class_rule(study), {}
-    alike: dict[Composition, Composition] = {}
-    for result in current_results(study).only("specimen_id", "parts", "types").iterator():
-        read = result.composition
-        composition = alike.setdefault(read, read)
-        classes[result.specimen_id] = Classified(result.pk, *classify(rule, composition), composition)
-    return classes
+    rule = class_rule(study)
+
+    @cache
+    def read(parts: str, types: str) -> tuple[str | None, str, Composition]:
+        """Most results are alike, so each different one is parsed once."""
+        composition = LabResult(parts=json.loads(parts), types=json.loads(types)).composition
+        return *classify(rule, composition), composition
+
+    rows = current_results(study).values_list("specimen", "pk", Cast("parts", TextField()), Cast("types", TextField()))
+    return {specimen: Classified(pk, *read(parts, types)) for specimen, pk, parts, types in rows}
 
 
 def class_counts(study: Study, rule: ClassRule, user: User) -> Counter[Verdict]:

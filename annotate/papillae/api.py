@@ -71,7 +71,8 @@ def table(request: Request, slug: str) -> HttpResponse:
     asked.is_valid(raise_exception=True)
     level, patient = asked.validated_data.get("level"), asked.validated_data.get("patient")
     patients = cohort.patients_of(study, [get_object_or_404(study.patients, pk=patient)] if patient else None)
-    stones, cases = cohort.stones_of(study, patients, visitor(request)), Cases(study, source_names=False)
+    stones = cohort.stones_of(study, patients, visitor(request))
+    cases = Cases(study, source_names=False, among=[each.patient for each in patients])
     headers = {"Content-Disposition": f'attachment; filename="{study.slug}-{level or "all"}-coverage.csv"'}
     response: Any = HttpResponse(content_type="text/csv; charset=utf-8", headers=headers)
     tables.write(response, study, patients, cases, levels=[level] if level else tables.LEVELS, stones=stones)

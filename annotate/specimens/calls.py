@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.accounts import audit
 from annotate.accounts.models import User
@@ -25,6 +25,10 @@ def classes_of(study: Study) -> list[str]:
 
 def specimens_of(study: Study) -> QuerySet[Specimen]:
     return Specimen.objects.filter(procedure__patient__study=study)
+
+
+def hidden_from(study: Study, user: User) -> QuerySet[Specimen]:
+    return specimens_of(study).filter(~Exists(blinding.open_to(user).filter(specimen=OuterRef("pk"))))
 
 
 @transaction.atomic
@@ -52,7 +56,8 @@ def waive(*, specimen: Specimen, user: User) -> None:
 @transaction.atomic
 def waive_all(*, study: Study, user: User) -> int:
     """For someone who makes no calls. Specimens that arrive later start hidden again."""
-    if count := blinding.disclose(specimens_of(study).values_list("pk", flat=True), user, Disclosure.Reason.WAIVED):
+    hidden = hidden_from(study, user).values_list("pk", flat=True)
+    if count := blinding.disclose(hidden, user, Disclosure.Reason.WAIVED):
         audit.record("waived all visual calls", study, by=user, study_id=study.pk)
     return count
 

@@ -124,7 +124,7 @@ class ConcordanceSerializer(serializers.Serializer[Any]):
     urologist_lab = _agreement("with the lab in rows")
     model_lab = _agreement("with the lab in rows")
     urologist_model = _agreement("with the model in rows")
-    model_against_baselines = serializers.JSONField(help_text="As in a classifier's scores.")
+    model_against_baselines = serializers.JSONField(help_text="Its accuracy, each baseline's, and its lead over each.")
     same_stones = serializers.JSONField(help_text="On the specimens that have all three answers.")
     by_urologist = serializers.DictField(child=_agreement("against the lab"))
     daudon = serializers.JSONField(allow_null=True, help_text="The share of calls that name one of the lab's types.")

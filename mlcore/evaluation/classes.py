@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from math import comb
 from typing import TypedDict
 
 import numpy as np
@@ -67,6 +66,12 @@ def lead(stones: Sequence[KnownStone], calls: Sequence[Call], rival: Sequence[Ca
     """How much more often `calls` are right than the rival's, on the same stones."""
     gains = [ours - theirs for ours, theirs in zip(hits(stones, calls), hits(stones, rival), strict=True)]
     return estimate(gains, [stone.patient for stone in stones])
+
+
+def contest(stones: Sequence[KnownStone], calls: Sequence[Call], rival: Sequence[Call]) -> tuple[Estimate | None, bool]:
+    """The lead, and whether it beats the rival beyond chance."""
+    gain = lead(stones, calls, rival)
+    return gain, bool(gain and gain["low"] > 0) and _wins_past_chance(stones, calls, rival)
 
 
 def by_scope(stones: Sequence[KnownStone], calls: Sequence[Call]) -> dict[str, Estimate | None]:
@@ -135,8 +140,7 @@ def _level(stones: Sequence[KnownStone], model: Caller, baselines: Mapping[str, 
     rivals = {}
     for name, baseline in baselines.items():
         theirs = [baseline(stone) for stone in stones]
-        gain = lead(stones, calls, theirs)
-        is_beaten = bool(gain and gain["low"] > 0) and _wins_past_chance(stones, calls, theirs)
+        gain, is_beaten = contest(stones, calls, theirs)
         rivals[name] = Rival(report=report(stones, theirs), lead=gain, is_beaten=is_beaten)
         for scope, found in by_scope(stones, theirs).items():
             scopes[scope][name] = found
@@ -148,8 +152,11 @@ def _wins_past_chance(stones: Sequence[KnownStone], calls: Sequence[Call], rival
     gains: Counter[int] = Counter()
     for stone, ours, theirs in zip(stones, hits(stones, calls), hits(stones, rival), strict=True):
         gains[stone.patient] += ours - theirs
+    # Imported here, as in `interval`.
+    from scipy.special import bdtr
+
     wins, losses = len(+gains), len(-gains)
-    return sum(comb(wins + losses, count) for count in range(losses + 1)) / 2 ** (wins + losses) < 0.025
+    return bool(bdtr(losses, wins + losses, 0.5) < 0.025)
 
 
 def _measures(figures: Sequence[Numbers], true: NDArray[np.int64], called: NDArray[np.int64]) -> Measures:

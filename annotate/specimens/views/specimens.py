@@ -11,7 +11,6 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from annotate.cases.models import Frame, Specimen
-from annotate.labs import blinding
 from annotate.labs.services.results import specimen_for
 from annotate.specimens import calls, charts, listing, predictions
 from annotate.studies.access import study_for, visitor
@@ -49,7 +48,7 @@ def specimens(request: HttpRequest, slug: str) -> HttpResponse:
         "study": study,
         "page": page,
         "rows": listing.with_answers(study, page, user),
-        "hidden": calls.specimens_of(study).exclude(pk__in=blinding.open_to(user)).count(),
+        "hidden": calls.hidden_from(study, user).count(),
         "job": predictions.catch_up(study),
     }
     return render(request, "specimens/specimens.html", context)
@@ -77,7 +76,7 @@ def specimen(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     if not disclosure:
         return render(request, "specimens/call.html", context)
     context |= listing.answers(found, user)
-    to_call = calls.specimens_of(study).exclude(pk__in=blinding.open_to(user)).order_by("pk")
+    to_call = calls.hidden_from(study, user).order_by("pk")
     context |= {
         "disclosure": disclosure,
         "has_called": any(call.user == user for call in context["calls"]),

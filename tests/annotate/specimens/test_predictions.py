@@ -88,9 +88,9 @@ def test_concordance_counts_blind_calls_and_unseen_patients(
     make_live(version=second, by=None)
     assert figures()[1] == shares
     page = client.get(reverse("concordance", args=[study.slug]))
-    assert [case.prediction.model.number for case in page.context["page"] if case.specimen == late] == [1]
+    assert [made.model.number for _, specimen, made in page.context["listed"] if specimen == late] == [1]
     assert "commonest class 0.500" in page.text
-    assert "does not clearly beat" in page.text
+    assert "could be chance" in page.text
 
     client.force_login(factories.member(study, Role.REVIEWER))
     page = client.get(reverse("concordance", args=[study.slug]))
@@ -137,7 +137,7 @@ def test_every_score_has_its_baselines_and_a_plain_verdict(client, study, train)
     for name, arguments in (("model", [model.pk]), ("models", []), ("study", [])):
         text = client.get(reverse(name, args=[study.slug, *arguments])).text
         assert "commonest class 0.500; scope only 1.000; background only 1.000" in text
-        assert "The model does not beat the scope-only or background-only baseline." in text
+        assert "The model does not beat the scope-only and background-only baselines." in text
     [(_, [by_specimen, _]), (_, unscored)] = client.get(model.get_absolute_url()).context["levels_by_split"]
     name, count, [precision, recall, _, auc] = by_specimen["classes"][0]
     assert (name, count, unscored) == ("uric acid", 3, [])
