@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery, TextChoices
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, TextChoices
 
 from annotate.cases.models import Frame
 from annotate.learning.models import Prediction
@@ -29,6 +29,7 @@ class State(TextChoices):
     NOT_TRACED = "not_traced", "Not traced"
     IN_REVIEW = "in_review", "In review"
     TWO_FRAMES = "two_frames", "Two frames"
+    TWO_PAPILLAE = "two_papillae", "Two papillae in its frame"
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Finding:
     """The one that `measured` or `estimated` is from, or would be."""
     measured: Coverage | None = None
     estimated: Coverage | None = None
+    is_repeat: bool = False
+    """Another procedure's mapping of its pole stands for the patient."""
 
     @property
     def has_rivals(self) -> bool:
@@ -49,10 +52,11 @@ class Finding:
 
 def of(study: Study, papillae: QuerySet[Papilla]) -> list[Finding]:
     """In anatomical order, with the same few queries however many there are."""
-    representatives = Prefetch("representatives", _with_sources(Representative.objects.all()), to_attr="rows")
-    listed: list[Any] = list(papillae.select_related("procedure__patient").prefetch_related(representatives))
-    _count([row for papilla in listed for row in papilla.rows], scheme_of(study.labels.all()))
-    return [_finding(papilla, papilla.rows) for papilla in listed]
+    rows, owned = list(_with_sources(Representative.objects.filter(papilla__in=papillae))), defaultdict(list)
+    _count(rows, scheme_of(study.labels.all()))
+    for row in rows:
+        owned[row.papilla_id].append(row)
+    return [_finding(papilla, owned[papilla.pk]) for papilla in papillae.select_related("procedure__patient")]
 
 
 def overlays(rows: list[Any], labels: Iterable[Label]) -> dict[int, list[dict[str, Any]]]:
@@ -137,9 +141,11 @@ def _finding(papilla: Papilla, rows: list[Any]) -> Finding:
     counted = row.pixels and Coverage(**row.pixels)
     if not approved:
         state = State.IN_REVIEW if row.frame.status == Frame.Status.SUBMITTED else State.NOT_TRACED
-        return Finding(papilla, state, rows, row, estimated=counted if counted and counted.whole else None)
+        return Finding(papilla, state, rows, row, estimated=counted if counted and counted.parts == 1 else None)
     if counted and not counted.whole:
         return Finding(papilla, State.NOT_SEEN, rows, row)
+    if counted and counted.parts > 1:
+        return Finding(papilla, State.TWO_PAPILLAE, rows, row)
     if not (counted and counted.sizes):
         return Finding(papilla, State.NOT_TRACED, rows, row)
     return Finding(papilla, State.MEASURED, rows, row, measured=counted)

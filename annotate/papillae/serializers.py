@@ -102,6 +102,9 @@ class PapillaCoverageSerializer(_GroupSerializer):
 
 class PoleCoverageSerializer(_GroupSerializer):
     pole = serializers.CharField()
+    repeat = serializers.BooleanField(
+        source="is_repeat", allow_null=True, help_text="Another procedure's mapping of it stands for the patient."
+    )
     papillae = PapillaCoverageSerializer(source="parts", many=True)
 
 

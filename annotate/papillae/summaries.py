@@ -1,8 +1,8 @@
 """Coverage of one papilla, a pole, a kidney and a patient."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from annotate.cases.models import Patient, Procedure, Side
@@ -66,14 +66,24 @@ class Group:
     def not_seen(self) -> int:
         return sum(each.state == State.NOT_SEEN for each in self.findings)
 
+    @property
+    def counted(self) -> Sequence[Finding]:
+        """Those that its figures take in. For a patient, each pole counts once, however often it was mapped."""
+        return [each for each in self.findings if not each.is_repeat] if self.level == "patient" else self.findings
+
+    @property
+    def is_repeat(self) -> bool | None:
+        """For a pole or a papilla, whether the patient's figures leave it out."""
+        return self.findings[0].is_repeat if self.pole and self.findings else None
+
     @cached_property
     def measured(self) -> Figures | None:
-        return self._figures([each.measured for each in self.findings if each.measured])
+        return self._figures([each.measured for each in self.counted if each.measured])
 
     @cached_property
     def estimated(self) -> Figures | None:
         """The live model's, for the papillae that have no approved tracing."""
-        return self._figures([each.estimated for each in self.findings if each.estimated])
+        return self._figures([each.estimated for each in self.counted if each.estimated])
 
     @cached_property
     def parts(self) -> list["Group"]:
@@ -88,13 +98,16 @@ class Group:
             ]
         if self.level == "kidney":
             poles = {pole: [each for each in self.findings if each.papilla.pole == pole] for pole in Pole.values}
-            return [replace(self, level="pole", findings=within, pole=pole) for pole, within in poles.items()]
-        return [replace(self, level="papilla", findings=[each]) for each in self.findings if self.level == "pole"]
+            return [self._part("pole", within, pole) for pole, within in poles.items()]
+        return [self._part("papilla", [each], self.pole) for each in self.findings if self.level == "pole"]
 
-    def walk(self) -> Iterator["Group"]:
+    def walk(self, deepest: str = "papilla") -> Iterator["Group"]:
         yield self
-        for part in self.parts:
-            yield from part.walk()
+        for part in self.parts if self.level != deepest else ():
+            yield from part.walk(deepest)
+
+    def _part(self, level: str, findings: Sequence[Finding], pole: str) -> "Group":
+        return Group(level, findings, self.threshold, self.procedure, self.side, pole)
 
     def _figures(self, coverages: list[Coverage]) -> Figures | None:
         if not coverages:
@@ -113,4 +126,19 @@ def by_patient(findings: Iterable[Finding], threshold: float) -> list[Group]:
     grouped = defaultdict(list)
     for each in findings:
         grouped[each.papilla.procedure.patient.code].append(each)
+    for own in grouped.values():
+        _mark_repeats(own)
     return [Group("patient", grouped[code], threshold) for code in sorted(grouped, key=str.casefold)]
+
+
+def _mark_repeats(findings: Sequence[Finding]) -> None:
+    """Of each pole's mappings, the one with the most measured papillae stands, or else the first.
+
+    Papillae are numbered as they are met, so two mappings cannot be matched one by one.
+    """
+    measured: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+    for each in findings:
+        measured[each.papilla.side, each.papilla.pole][each.papilla.procedure_id] += bool(each.measured)
+    for each in findings:
+        counts = measured[each.papilla.side, each.papilla.pole]
+        each.is_repeat = each.papilla.procedure_id != max(sorted(counts), key=counts.__getitem__)

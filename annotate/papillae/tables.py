@@ -1,7 +1,7 @@
 """Coverage as rows, for CSV files and a study's export. A figure that is not known is an empty cell, never 0."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import TextIO
 
 from annotate.labs.case_columns import Cases
@@ -12,7 +12,7 @@ from mlcore.papillae.coverage import LESIONS, Burden
 from mlcore.tables import write_csv
 
 LEVELS = ("patient", "kidney", "pole", "papilla")
-_PLACE = ("level", "patient", "procedure", "kidney", "pole", "papilla", "state")
+_PLACE = ("level", "patient", "procedure", "kidney", "pole", "papilla", "state", "repeat")
 _FIGURES = tuple(f"{lesion}_{each.name}" for lesion in LESIONS for each in fields(Burden))
 _OF_A_PAPILLA = ("frame", *(f"{lesion}_sizes" for lesion in LESIONS))
 _ESTIMATES = ("model_estimate_papillae", *(f"model_estimate_{lesion}_mean_percent" for lesion in LESIONS))
@@ -40,7 +40,7 @@ def write(
             stone = (stones or {}).get(patient.patient.pk, Stone())
             shared = {"patient": patient.patient.code, "composition": stone.composition}
             shared["class"] = "hidden" if stone.is_hidden else stone.name
-            for group in patient.walk():
+            for group in patient.walk(levels[-1]):
                 if group.level in levels:
                     procedure = group.procedure and cases.describe(group.procedure.pk, None)["procedure"]
                     cells = {**_cells(group), **shared, "procedure": procedure}
@@ -53,13 +53,15 @@ def _cells(group: Group) -> dict[str, object]:
     cells: dict[str, object] = {"level": group.level, "kidney": group.side, "pole": group.pole}
     cells |= {"state": group.state.value, "marked": len(group.findings)}
     cells |= {"not_seen": group.not_seen, "waiting": group.waiting}
+    if group.is_repeat is not None:
+        cells["repeat"] = "yes" if group.is_repeat else "no"
     if group.measured and group.measured.high_plaque is not None:
         cells["high_plaque"] = "yes" if group.measured.high_plaque else "no"
     if group.estimated:
         cells["model_estimate_papillae"] = group.estimated.papillae
     for lesion in LESIONS:
         if found := getattr(group.measured, lesion, None):
-            cells |= {f"{lesion}_{name}": round(value, 6) for name, value in asdict(found).items()}
+            cells |= {f"{lesion}_{name}": round(value, 6) for name, value in vars(found).items()}
         if found := getattr(group.estimated, lesion, None):
             cells[f"model_estimate_{lesion}_mean_percent"] = round(found.mean_percent, 6)
     if finding := group.finding:

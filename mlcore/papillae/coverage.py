@@ -13,7 +13,7 @@ from mlcore.segmentation.pieces import regions
 LESIONS = ("plaque", "plug")
 _HIDDEN, _BARE = 0, 1
 _CODES = {"plaque": 2, "plug": 3}
-_LEAST_SHARE_OF_A_PART = 0.1
+_LEAST_SHARE_OF_A_PART = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Coverage:
     sizes: Mapping[str, Sequence[int]]
     """For each kind of lesion that was traced, the pixels of each separate one, largest first."""
     parts: int
-    """The sizeable separate areas that make the whole. A second may be a neighbouring papilla."""
+    """The papillae of about the largest one's size. With several, which of them was meant is unknown."""
 
     def percent(self, lesion: str) -> float | None:
         return 100 * sum(self.sizes[lesion]) / self.whole if self.whole and lesion in self.sizes else None
@@ -59,15 +59,22 @@ class Burden:
 
 
 def measure(traced: Mapping[int, str], scheme: Scheme, height: int, width: int) -> Coverage | None:
-    """`traced` has the counts of each label that is known, empty masks included. None if the papilla is unknown."""
+    """Of the largest papilla, since a neighbour may be in view too. None if the papilla is unknown.
+
+    `traced` has the counts of each label that is known, empty masks included.
+    """
     if scheme.papilla not in traced:
         return None
     codes = flattened(traced, scheme, height, width)
-    whole = _sizes(codes != _HIDDEN)
+    # The two sides of a stone that lies across a papilla are one papilla.
+    above = [traced[label] for label in scheme.stack[scheme.stack.index(scheme.papilla) :] if label in traced]
+    count, areas = regions((codes != _HIDDEN) | masks.decode(masks.union(above, height, width), height, width))
+    pixels = np.bincount(areas[codes != _HIDDEN], minlength=count)
+    codes[areas != pixels.argmax()] = _HIDDEN
     return Coverage(
-        whole=sum(whole),
+        whole=int(pixels.max()),
         sizes={name: _sizes(codes == _CODES[name]) for name, label in scheme.lesions.items() if label in traced},
-        parts=sum(size >= _LEAST_SHARE_OF_A_PART * whole[0] for size in whole),
+        parts=int(np.count_nonzero(pixels > _LEAST_SHARE_OF_A_PART * pixels.max())),
     )
 
 

@@ -64,6 +64,30 @@ def test_only_approved_tracings_count_at_every_level(client, study, reviewer, ad
     assert coverage(patient)["measured"] is None
 
 
+def test_a_pole_that_was_mapped_twice_counts_once_for_the_patient(client, study, marked, shapes, coverage):
+    for name, places, percent in (("first", ["upper", "lower"], 2), ("second", ["upper", "upper", "lower"], 8)):
+        for pole in places:
+            _, frame = marked(f"left {pole}")
+            factories.approved(frame, shapes(frame, percent))
+        frame.patient.procedures.filter(name="").update(name=name)
+    found = coverage(frame.patient)
+    # The fuller mapping of the upper pole, and the first of the lower.
+    assert (found["measured"]["papillae"], found["measured"]["plaque"]["mean_percent"]) == (3, 6)
+    assert [kidney["measured"]["plaque"]["mean_percent"] for kidney in found["kidneys"][1:]] == [2, 8]
+    table = rows_of(client.get(f"/api/studies/{study.slug}/coverage/csv/?level=papilla").text)
+    assert [row["repeat"] for row in table] == ["yes", "no", "no", "no", "yes"]
+    page = client.get(f"/studies/{study.slug}/papillae/patients/{frame.patient_id}/").text
+    assert "3 of 3" in page and "mapped more than once" in page
+
+
+def test_a_frame_that_shows_two_papillae_alike_measures_neither(marked, coverage):
+    _, frame = marked()
+    boxes = (0, 0, 20, 20), (30, 0, 55, 20)
+    factories.approved(frame, [factories.shape(frame, box, label="papilla", number=box[2]) for box in boxes])
+    found = coverage(frame.patient)
+    assert (found["measured"], found["kidneys"][1]["poles"][0]["papillae"][0]["state"]) == (None, "two_papillae")
+
+
 def test_lab_results_show_only_once_they_are_open(client, study, tracer, reviewer, patient):
     result = record_patient_result(patient=patient, user=None, text="100% xanthine")
     pages = [f"/studies/{study.slug}/papillae/{rest}" for rest in ("", "composition/", f"patients/{patient.pk}/")]

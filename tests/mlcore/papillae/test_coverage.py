@@ -37,6 +37,12 @@ def test_counts_and_sizes_by_hand():
     assert found.percent("plaque") == pytest.approx(100 * 46 / 900)
 
 
+def test_a_neighbour_at_the_edge_is_left_out_but_a_stone_divides_nothing():
+    traced = coded(plaque=[(10, 10, 5, 4), (0, 35, 20, 3)], stone=[(24, 0, 2, 32)])
+    traced[PAPILLA] = masks.encode(boxes((5, 5, 40, 25), (0, 34, 40, 6)))
+    assert measure(traced, SCHEME, *SIZE) == Coverage(whole=950, sizes={"plaque": [20]}, parts=1)
+
+
 lesions = st.lists(st.tuples(st.integers(4, 43), st.integers(4, 28), st.integers(2, 6), st.integers(2, 6)), max_size=4)
 
 
