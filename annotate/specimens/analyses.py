@@ -34,18 +34,23 @@ def analyse(*, recording: Recording, user: User | None) -> Job:
         raise Refusal("Only a video can be analysed. A still's prediction is on its specimen's page.")
     if not recording.confirmed_at:
         raise Refusal("Confirm the recording's blanking first.")
-    if not (segmenter := live_model(recording.study_id)):
+    if not (models := models_for(recording))["segmenter"]:
         raise Refusal("Analysing a recording needs a live segmenter. Retrain first.")
     if not specimens_in(recording):
         # A dusted stone has no lab result to make its specimen, but a visual call needs one.
         get_specimen(procedure=recording.procedure)
-    models: dict[str, Any] = {"segmenter": segmenter, "classifier": live_model(recording.study_id, recipes.COMPOSITION)}
     if not Analysis.objects.filter(recording=recording, **models).exists():
         discard([recording])
     analysis, is_new = Analysis.objects.get_or_create(recording=recording, **models)
     if is_new:
         audit.record("analysed", recording, by=user, study_id=recording.study_id)
     return enqueue(jobs.ANALYSE, study=recording.study, by=user, analysis=analysis.pk)
+
+
+def models_for(recording: Recording) -> dict[str, Any]:
+    """The live ones. A recording that may show several specimens gets no classifier, whose vote would mix them."""
+    classifier = None if len(specimens_in(recording)) > 1 else live_model(recording.study_id, recipes.COMPOSITION)
+    return {"segmenter": live_model(recording.study_id), "classifier": classifier}
 
 
 def job_of(analysis: Analysis) -> Job | None:

@@ -5,12 +5,10 @@ from django.shortcuts import redirect, render
 
 from annotate.cases.access import recording_for
 from annotate.labs import blinding
-from annotate.learning.services import live_model
 from annotate.specimens import analyses, charts, predictions
 from annotate.specimens.models import Analysis
 from annotate.studies.access import visitor
 from annotate.studies.models import Role
-from mlcore import recipes
 
 
 def analysis(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
@@ -19,20 +17,19 @@ def analysis(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         analyses.analyse(recording=recording, user=user)
         return redirect("analysis", slug, pk)
     found = Analysis.objects.select_related("segmenter", "classifier").filter(recording=recording).first()
-    specimens, segmenter = analyses.specimens_in(recording), live_model(recording.study_id)
+    specimens, live = analyses.specimens_in(recording), analyses.models_for(recording)
     context: dict[str, Any] = {
         "study": recording.study,
         "recording": recording,
         "patient": recording.procedure.patient,
         "specimens": specimens,
-        "has_segmenter": bool(segmenter),
+        "has_segmenter": bool(live["segmenter"]),
         "research_only": predictions.RESEARCH_ONLY,
     }
     if found:
-        live = (segmenter, live_model(recording.study_id, recipes.COMPOSITION))
         hidden = [each for each in specimens if found.classifier and not blinding.is_open(each, user)]
         context |= {"analysis": found, "job": analyses.job_of(found), "hidden": hidden}
-        context["is_outdated"] = live != (found.segmenter, found.classifier)
+        context["is_outdated"] = live != {"segmenter": found.segmenter, "classifier": found.classifier}
         if not hidden:
             context |= _shown(found)
     return render(request, "specimens/analysis.html", context)

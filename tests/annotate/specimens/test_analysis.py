@@ -123,3 +123,17 @@ def test_nothing_outlives_a_change_of_blanking(
     assert (
         "Confirm the recording's blanking" in client.post(reverse("api:analysis", args=[recording.pk])).json()["detail"]
     )
+
+
+def test_a_recording_that_may_show_several_specimens_gets_no_vote(client, admin, study, recording, training, train):
+    train()
+    first, _ = (recording.procedure.specimens.create(name=name) for name in "ab")
+    analyses.analyse(recording=recording, user=admin)
+    assert Analysis.objects.get().classifier is None
+    client.force_login(admin)
+    page = reverse("analysis", args=[study.slug, recording.pk])
+    assert not client.get(page).context["is_outdated"]
+    Recording.objects.filter(pk=recording.pk).update(specimen=first)
+    assert client.get(page).context["is_outdated"]
+    client.post(page)
+    assert Analysis.objects.get().classifier
