@@ -24,7 +24,7 @@ WITH loose AS (
 ), put_back AS (
     INSERT INTO tallies_tally (study_id, measure, person, key, count, amount, folded)
     SELECT study_id, measure, person, key, sum(count), sum(amount), true FROM taken
-    GROUP BY 1, 2, 3, 4 HAVING sum(count) <> 0
+    GROUP BY 1, 2, 3, 4 HAVING sum(count) <> 0 OR sum(amount) <> 0
 )
 SELECT measure, person, key, sum(count)::bigint, sum(amount) FROM tallies_tally
 WHERE study_id = %(study)s AND measure = ANY (%(measures)s) AND person = coalesce(%(person)s, person)

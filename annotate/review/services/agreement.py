@@ -69,8 +69,9 @@ def _means(named: Iterable[tuple[str, Total]], reads: int) -> list[dict[str, Any
 
 
 def _unadvised(tracing: Tracing) -> Revision:
-    """The tracer's last revision before a reviewer first decided on their work."""
-    own = tracing.revisions.filter(author=tracing.tracer_id, refused=False)
-    if first := Review.objects.filter(revision__tracing=tracing).exclude(decision=Review.Decision.DISCARDED).first():
+    """The last revision that the tracer submitted before a reviewer first decided on their work."""
+    own = tracing.revisions.filter(author=tracing.tracer_id, refused=False, created_at__lte=tracing.submitted_at)
+    no_advice = [Review.Decision.DISCARDED, Review.Decision.REOPENED]
+    if first := Review.objects.filter(revision__tracing=tracing).exclude(decision__in=no_advice).first():
         own = own.filter(created_at__lte=first.created_at)
     return own.latest("created_at")

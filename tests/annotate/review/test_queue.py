@@ -5,10 +5,12 @@ from django.utils import timezone
 
 from annotate.learning.models import Disagreement, ModelVersion, Snapshot
 from annotate.review.models import QueueEntry
-from annotate.review.services import decisions, queue
+from annotate.review.services import agreement, decisions, queue
 from annotate.studies.models import Role
+from annotate.tracing.models import Assignment
 from annotate.tracing.services import finishing, revisions
 from annotate.tracing.services.imported import add_imported
+from annotate.tracing.services.queue import assign
 from tests import factories
 from tests.reviewing import double_read, first_read, waiting
 
@@ -114,3 +116,21 @@ def test_agreement_is_of_the_reads_before_a_reviewer_advised(study, tracer, othe
     factories.submitted(first.frame, other)
     client.force_login(reviewer)
     assert client.get(f"/api/studies/{study.slug}/review/agreement/").json()["labels"][0]["mean_dice"] == 0.5
+
+
+def test_agreement_is_of_what_was_submitted_and_not_of_a_half_done_edit(study, tracer, other):
+    first = first_read(study, tracer)
+    finishing.take_back(tracing=first)
+    revisions.save(tracing=first, author=tracer, base=first.head_id, content=revisions.Content([]))
+    factories.submitted(first.frame, other)
+    assert agreement.summary(study)["labels"][0]["mean_dice"] == 1
+
+
+def test_agreement_is_not_of_a_discard_that_was_undone(study, reviewer, other):
+    frame = factories.frame(study)
+    decisions.mark_unusable(frame=frame, reviewer=reviewer, reason="Dark")
+    decisions.reopen(frame=frame, reviewer=reviewer)
+    assign(study, [Assignment(frame=frame, blind=True)])
+    factories.submitted(frame, reviewer)
+    factories.submitted(frame, other)
+    assert agreement.summary(study)["months"][0]["mean_dice"] == 1

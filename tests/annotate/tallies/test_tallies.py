@@ -101,6 +101,16 @@ def test_reading_folds_the_rows_and_keeps_the_count(study, monkeypatch):
     assert list(Tally.objects.filter(study=study).values_list("key", "count")) == [("new", 4)]
 
 
+def test_folding_only_some_rows_keeps_their_amount(study, monkeypatch):
+    """A reader passes over the rows that another is folding, so those that it takes may add up to no count."""
+    monkeypatch.setattr(totals, "MOST_UNFOLDED", 0)
+    row = {"study": study, "measure": "practice", "person": 0, "key": ""}
+    Tally.objects.create(**row, count=0, amount=0.25)
+    totals.totals(study, "practice")
+    Tally.objects.create(**row, count=1, amount=0.5)
+    assert totals.totals(study, "practice")["practice"] == [(0, "", 1, 0.75)]
+
+
 def test_the_stamp_changes_when_one_approval_takes_the_place_of_another(study, reviewer):
     first = factories.approved(factories.frame(study))
     before = approvals_stamp(study)
