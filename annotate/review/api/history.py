@@ -24,7 +24,7 @@ class NewestFirst(Pages):
 
 
 class AgainstSerializer(Serializer[Any]):
-    against = UUIDField(default=None, help_text="Another revision of the frame; by default, the one before.")
+    against = UUIDField(default=None, help_text="Another revision of the frame; by default, the last that differs.")
 
 
 class History(generics.ListAPIView[Revision]):

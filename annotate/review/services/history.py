@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
 
 from annotate.accounts.models import User
@@ -57,7 +58,7 @@ class Comparison:
 
 
 def compare(frame: Frame, revision: Revision, among: QuerySet[Revision], against: UUID | None = None) -> Comparison:
-    """By default with the revision that it builds on or, for an approved correction, with what was corrected."""
+    """By default with the last version that differs or, for an approved correction, with what was corrected."""
     if against:
         if (before := among.filter(pk=against).first()) is None:
             raise Refusal("That is not a revision of this frame.")
@@ -65,7 +66,23 @@ def compare(frame: Frame, revision: Revision, among: QuerySet[Revision], against
         earlier = among.filter(tracing=revision.tracing_id, refused=False, created_at__lt=revision.created_at)
         before = earlier.filter(author=revision.tracing.tracer_id).first()
     else:
-        before = among.filter(pk=revision.base_id).first() if revision.base_id else None
+        before = _last_different(revision, among)
     prefetch_related_objects([each for each in (before, revision) if each], differences.labelled_shapes())
     by_label = differences.by_label(frame, before, revision)
     return Comparison(before, revision, by_label, *differences.changed_pixels(frame, before, revision))
+
+
+def _last_different(revision: Revision, among: QuerySet[Revision]) -> Revision | None:
+    """Submitting adds a revision that changes nothing. Mended work is compared with the version that was returned."""
+    earlier = among.filter(tracing=revision.tracing_id, created_at__lt=revision.created_at)
+    if revision.tracing.head_id == revision.pk and (
+        returned := earlier.filter(reviews__decision=Review.Decision.RETURNED).first()
+    ):
+        return returned
+    # Revisions share the rows of the shapes that they leave alone.
+    drawn = Revision.objects.filter(tracing=revision.tracing_id).annotate(held=ArrayAgg("shapes", order_by="shapes"))
+    chain = {pk: (base, content) for pk, base, *content in drawn.values_list("pk", "base", "outcome", "held")}
+    pk, content = chain[revision.pk]
+    while pk and chain[pk][1] == content:
+        pk = chain[pk][0]
+    return among.filter(pk=pk).first() if pk else None

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
+from django.db.models import Exists, Max, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
 from django.db.models.functions import Now
 
 from annotate.accounts.models import User
@@ -14,7 +14,7 @@ from annotate.cases.models import Frame
 from annotate.review.models import QueueEntry
 from annotate.review.services import differences
 from annotate.studies.models import Study
-from annotate.tracing.models import Revision, Tracing
+from annotate.tracing.models import Revision, Shape, Tracing
 from annotate.tracing.services.status import lock
 
 WAIT_FOR_SECOND_READ = timedelta(days=3)
@@ -99,11 +99,11 @@ def reorder(*, frame_ids: Iterable[int]) -> None:
 
 def refresh(frame: Frame) -> None:
     """Bring the frame's entry into line with its tracings. The caller holds the frame's lock."""
-    tracings = list(frame.tracings.filter(state=Tracing.State.SUBMITTED).select_related("head").defer("prefill"))
+    tracings = list(frame.tracings.filter(state=Tracing.State.SUBMITTED).select_related("head"))
     if not tracings:
         QueueEntry.objects.filter(frame=frame).delete()
         return
-    doubt, reason = _doubt(frame, [tracing.head for tracing in tracings if tracing.head])
+    doubt, reason = _doubt(frame, tracings)
     entry = QueueEntry(frame=frame, study_id=frame.study_id, doubt=doubt, reason=reason, versions=len(tracings))
     first = tracings[0]
     if first.blind and first.submitted_at and frame.assignments.filter(done=False, blind=True).exists():
@@ -116,9 +116,10 @@ def refresh(frame: Frame) -> None:
     )
 
 
-def _doubt(frame: Frame, heads: list[Revision]) -> tuple[float, str]:
+def _doubt(frame: Frame, tracings: list[Tracing]) -> tuple[float, str]:
     """The strongest sign of an error: one minus the Dice of the label on which two opinions differ most."""
-    signs = []
+    heads = [tracing.head for tracing in tracings if tracing.head]
+    signs = [sign for tracing in tracings if (sign := _anchored(frame, tracing))]
     if len(heads) > 1:
         prefetch_related_objects(heads, differences.labelled_shapes())
         signs.append((0.0, "The tracers agree."))
@@ -137,3 +138,14 @@ def _doubt(frame: Frame, heads: list[Revision]) -> tuple[float, str]:
             signs.append((model.value, differs if model.label and model.value else "The model agrees."))
     unchecked = _DOUBT_IF_UNCHECKED, "No model or second tracer has checked it."
     return max(signs, key=lambda sign: sign[0], default=unchecked)
+
+
+def _anchored(frame: Frame, tracing: Tracing) -> tuple[float, str] | None:
+    """A model that agrees with its own pre-fill has checked nothing."""
+    offered = {(shape["label"], shape["mask"]) for shape in tracing.prefill if shape["origin"] == Shape.Origin.MODEL}
+    if not (offered and tracing.head):
+        return None
+    if offered != set(tracing.head.shapes.values_list("label", "mask")):
+        return _DOUBT_IF_UNCHECKED, "It began from a pre-fill, so the model's agreement is no check."
+    uncertainty = frame.predictions.aggregate(most=Max("uncertainty", default=0))["most"]
+    return max(uncertainty, _DOUBT_IF_UNCHECKED), "The tracer accepted the pre-fill unchanged."

@@ -138,3 +138,23 @@ def test_differences_are_those_of_the_pixels(layers):
     )
     drawn = [masks.decode(counts, 5, 7) for counts in differences.changed_pixels(frame, before, after)]
     np.testing.assert_array_equal(drawn, [gained.any(0), lost.any(0)])
+
+
+def test_a_revision_is_compared_with_the_last_that_differs_or_was_returned(study, tracer, reviewer, client):
+    frame = factories.frame(study)
+    tracing = queue.open_frame(frame=frame, tracer=tracer)
+
+    def draw(*rights):
+        contents = [revisions.Content([factories.shape(frame, (10, 5, right, 20))]) for right in rights]
+        return [revisions.save(tracing=tracing, author=tracer, base=tracing.head_id, content=each) for each in contents]
+
+    def against(revision):
+        return client.get(f"/api/revisions/{revision.pk}/").json()["against"]
+
+    client.force_login(reviewer)
+    first, _, handed_in = draw(20, 30, 30)
+    assert (against(first), against(handed_in)) == (None, str(first.pk))
+    finishing.submit(tracing=tracing, revision=handed_in.pk)
+    decisions.send_back(revision=handed_in, reviewer=reviewer, comment="Wider")
+    wider, widest, mended = draw(40, 50, 50)
+    assert (against(widest), against(mended)) == (str(wider.pk), str(handed_in.pk))

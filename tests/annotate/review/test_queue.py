@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from annotate.learning.models import Disagreement, ModelVersion, Snapshot
+from annotate.learning.models import Disagreement, ModelVersion, Prediction, Snapshot
 from annotate.review.models import QueueEntry
 from annotate.review.services import agreement, decisions, queue
 from annotate.studies.models import Role
@@ -134,3 +134,21 @@ def test_agreement_is_not_of_a_discard_that_was_undone(study, reviewer, other):
     factories.submitted(frame, reviewer)
     factories.submitted(frame, other)
     assert agreement.summary(study)["months"][0]["mean_dice"] == 1
+
+
+def test_a_model_that_agrees_with_its_own_prefill_is_no_check(study, tracer, listed):
+    unchecked, (kept, changed) = waiting(study, tracer), (factories.frame(study) for _ in range(2))
+    blank = {"settings": {}, "versions": {}, "scores": {}, "seed": 0, "seconds": 0}
+    model = ModelVersion.objects.create(study=study, number=1, snapshot=Snapshot.objects.create(study=study), **blank)
+    for frame, box in ((changed, (10, 5, 31, 20)), (kept, (10, 5, 30, 20))):
+        offered = factories.shape(frame, (10, 5, 30, 20)) | {"origin": "model"}
+        Prediction.objects.create(model=model, frame=frame, masks={}, uncertainty=0.6)
+        assign(study, [Assignment(frame=frame, prefill=[offered])])
+        head = factories.submitted(frame, tracer, [factories.shape(frame, box)]).head
+        Disagreement.objects.create(revision=head, model=model, value=0)
+    queue.reorder(frame_ids=[kept.pk, changed.pk])
+    assert [(entry["frame"]["id"], entry["doubt"], entry["reason"]) for entry in listed()["results"]] == [
+        (kept.pk, 0.6, "The tracer accepted the pre-fill unchanged."),
+        (unchecked.frame_id, 0.1, "No model or second tracer has checked it."),
+        (changed.pk, 0.1, "It began from a pre-fill, so the model's agreement is no check."),
+    ]
