@@ -48,7 +48,7 @@ def _embedding(count: int) -> dict[str, float]:
     ours, stock = encoder.load(), networks.sam2(variant).to(device)
 
     def embed(count: int) -> None:
-        for _ in ours.embed_many(islice(cycle(frames), count)):
+        for _ in ours.embed_many((picture.view, crop) for picture, crop in islice(cycle(frames), count)):
             pass
 
     @torch.inference_mode()
@@ -109,7 +109,7 @@ def _models() -> tuple[recipes.Segmenter, recipes.Classifier]:
     return segmenter, classifier
 
 
-def _seconds(work: Callable[..., None], *arguments: Any) -> float:
+def _seconds(work: Callable[..., object], *arguments: Any) -> float:
     started = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - started

@@ -49,7 +49,7 @@ def cases_of(study: Study, user: User) -> tuple[list[Case], dict[str, int]]:
     visible, results = set(blinding.open_to(user)), specimen_classes(study)
     left_out = Counter(calls_not_blind=0, calls_outside_the_rule=0)
     calls, called = defaultdict(list), set()
-    made = VisualCall.objects.with_blindness().filter(**within)
+    made: Any = VisualCall.objects.with_blindness().filter(**within)
     for pk, username, said, daudon, blind in made.values_list(
         "specimen", "user__username", "composition", "daudon", "blind"
     ):

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from annotate.cases.models import Patient, Specimen
+from annotate.jobs.models import Job
 from annotate.jobs.running import Run
 from annotate.jobs.services import enqueue
 from annotate.learning.models import ModelVersion
@@ -44,12 +45,14 @@ def catch_up(run: Run) -> None:
     waiting = list(every.filter(pk__gt=asked["after"])) if model.live else []
     stamps = dict(SpecimenPrediction.objects.filter(model=model).values_list("specimen", "stamp"))
     made, total, deadline = [], every.count(), time.monotonic() + jobs.SECONDS_PER_SLICE
+    # Somebody is waiting at a specimen's page for each of these.
+    wanted_now = Job.objects.due().filter(handler=jobs.EXPLAIN.handler)
     while waiting:
         run.progress(total - len(waiting), total)
         specimen = waiting.pop(0)
         if stamps.get(specimen.pk) != predictions.stamp_of(specimen, segmenter):
             made.append(_predict(specimen, model, segmenter, lambda done, total: None, with_maps=False))
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or wanted_now.exists():
             break
     with run.finishing():
         _keep(made)
