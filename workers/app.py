@@ -46,7 +46,6 @@ def sweep(queue: str) -> None:
             is_free = queue == Job.Queue.INTERACTIVE or not running.under_way
             if is_free and Job.objects.due().filter(queue=queue).exists():
                 broker.wake(queue)
-            broker.prune()
             if queue == Job.Queue.MEDIA:
                 uploads.discard_abandoned()
                 remove_expired()

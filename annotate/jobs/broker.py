@@ -4,7 +4,6 @@ import logging
 
 from celery import Celery
 from django.conf import settings
-from django.db import connection
 from sqlalchemy import URL
 
 from annotate.jobs.models import Job
@@ -41,6 +40,8 @@ app.conf.update(
     worker_cancel_long_running_tasks_on_connection_loss=True,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
+    # What libraries print, such as a download's progress, may name files, so the log could only say that they did.
+    worker_redirect_stdouts_level="DEBUG",
 )
 
 
@@ -57,10 +58,3 @@ def wake(queue: str) -> None:
     except Exception as error:
         # The job's row is safe, and the sweeper will wake a worker for it.
         logger.warning("Could not wake the %s workers (%s).", queue, type(error).__name__)
-
-
-def prune() -> None:
-    """The SQL transport keeps every delivered message."""
-    if not settings.CELERY_BROKER_URL:
-        with connection.cursor() as cursor:
-            cursor.execute("DELETE FROM kombu_message WHERE NOT visible")
