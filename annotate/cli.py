@@ -4,7 +4,7 @@ import signal
 import sys
 
 import django
-from django.core.management import get_commands, load_command_class
+from django.core.management import CommandError, get_commands, load_command_class
 
 
 def stop_cleanly_on_signals() -> None:
@@ -25,7 +25,10 @@ def main() -> None:
     name = arguments[0]
     if name in apps:
         try:
-            load_command_class(apps[name], name).run_from_argv(["lithotrace", *arguments])
+            # With --traceback, Django leaves the wording of a failure to its caller.
+            load_command_class(apps[name], name).run_from_argv(["lithotrace", name, "--traceback", *arguments[1:]])
+        except CommandError as error:
+            sys.exit(f"lithotrace: {error}")
         except KeyboardInterrupt:
             sys.exit(130)
     elif name in ("help", "-h", "--help"):

@@ -12,7 +12,7 @@ from annotate.jobs.models import Job
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[running.Watcher]:
-    with tqdm(desc=title, leave=False, mininterval=0.5) as bar:
+    with tqdm(desc=title, leave=False, mininterval=0.5, disable=None) as bar:
 
         def show(done: int, total: int, message: str) -> None:
             bar.total = total or None

@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -15,7 +16,7 @@ from mlcore.errors import Refusal
 
 FORMAT = 1
 MANIFEST, DUMP, FILES = "lithotrace-backup.json", "database.dump", "files/"
-_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, OverflowError, RuntimeError, TypeError, ValueError)
 
 
 def unpack(source: IO[bytes], dump: IO[bytes], store: Callable[[str, IO[bytes]], object]) -> tuple[str, list[str]]:
@@ -33,7 +34,7 @@ def unpack(source: IO[bytes], dump: IO[bytes], store: Callable[[str, IO[bytes]],
         shutil.copyfileobj(archive.open(DUMP), dump)
         # An entry whose name is damaged must be opened too, which is what finds the damage.
         others = set(archive.namelist()) - {MANIFEST, DUMP, *(FILES + name for name in manifest["outdated"])}
-        made_at = str(manifest["made_at"])
+        made_at = datetime.fromisoformat(manifest["made_at"]).astimezone(UTC).isoformat()
     for entry in sorted(others):
         name = PurePosixPath(entry.removeprefix(FILES))
         # Read whole first, because storage would keep the part that it had written before finding damage.

@@ -56,7 +56,7 @@ def messages() -> str:
 
 def workers() -> str:
     if not Worker.objects.alive().exists():
-        return f"none is running, and {Job.objects.unfinished().count()} jobs wait for `up`"
+        return f"none is running; jobs that wait for `up`: {Job.objects.unfinished().count():,}"
     if unserved := services.unserved_queues():
         raise Refusal(f"Nothing serves {' or '.join(unserved)}. Start `python -m workers {unserved[0]}`.")
     return "every queue is served"

@@ -49,7 +49,8 @@ class ProductCommand(BaseCommand):
             raise CommandError(f"{error.strerror}: {error.filename}" if error.filename else error) from error
         except Exception as error:
             if outage := outages.cause(error):
-                raise CommandError(f"{outage} Run the command again once that is mended.") from error
+                detail = str(error).partition("\n")[0]
+                raise CommandError(f"{outage} Run the command again once that is mended. ({detail})") from error
             raise
         self.stdout.write(json.dumps(result, cls=DjangoJSONEncoder) if options["json"] else self.describe(result))
         if failure := self.failure(result):

@@ -4,7 +4,12 @@ import subprocess
 import sys
 import urllib.request
 
+import pytest
+
+from annotate.operations import certificates
+from annotate.runtime import home
 from benchmarks.server import serving
+from mlcore.errors import Refusal
 
 
 def test_tls_is_served_with_a_certificate_for_the_address(installation):
@@ -15,6 +20,16 @@ def test_tls_is_served_with_a_certificate_for_the_address(installation):
     assert server.address.startswith("https://127.0.0.1:")
     assert "Secure" in response.headers["Set-Cookie"]
     assert response.headers["Strict-Transport-Security"] == "max-age=31536000"
+
+
+def test_a_key_without_its_certificate_is_refused_and_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(home, "HOME", tmp_path)
+    certificate, key = certificates.ensure(["localhost"])
+    own = key.read_bytes()
+    certificate.rename(certificate.with_suffix(".crt"))
+    with pytest.raises(Refusal, match="its own key"):
+        certificates.ensure(["localhost"])
+    assert key.read_bytes() == own
 
 
 def test_a_value_that_is_not_a_way_of_serving_tls_is_refused(installation):

@@ -18,7 +18,7 @@ class Command(ProductCommand):
     def run(self, **options: Any) -> Result:
         if not options["file"].parent.is_dir():
             raise Refusal(f"There is no folder {options['file'].parent}.")
-        with tqdm(desc="Backing up", unit="B", unit_scale=True, leave=False) as bar:
+        with tqdm(desc="Backing up", unit="B", unit_scale=True, leave=False, disable=None) as bar:
             return backups.write(options["file"], bar.update)
 
     def describe(self, result: Result) -> str:

@@ -1,7 +1,9 @@
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandParser
+from django.utils import timezone
 from tqdm import tqdm
 
 from annotate.operations import backups
@@ -16,15 +18,15 @@ class Command(ProductCommand):
         parser.add_argument("file", type=Path)
 
     def run(self, **options: Any) -> Result:
-        with tqdm(
-            desc="Restoring", unit="B", unit_scale=True, total=options["file"].stat().st_size, leave=False
-        ) as bar:
+        size = options["file"].stat().st_size
+        with tqdm(desc="Restoring", unit="B", unit_scale=True, total=size, leave=False, disable=None) as bar:
             result = backups.restore(options["file"], bar.update)
         database.migrate()
         return result
 
     def describe(self, result: Result) -> str:
+        made_at = timezone.localtime(datetime.fromisoformat(result["made_at"]))
         return (
-            f"Restored the backup of {result['made_at']}, with {result['files']:,} files. "
+            f"Restored the backup of {made_at:%-d %b %Y, %H:%M %Z}, with {result['files']:,} files. "
             "Patients who were withdrawn after that are back: withdraw them again."
         )
