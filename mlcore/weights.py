@@ -11,6 +11,20 @@ from filelock import FileLock
 from mlcore.errors import Refusal
 
 _FILES = ("config.json", "model.safetensors")
+_REVISIONS = {
+    "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/sam-vit-base": "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f",
+    "facebook/sam2.1-hiera-small": "ee5bba1d82bb8749febdf90f45e84b687142ba03",
+    "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
+    "timm/convnext_tiny.fb_in22k": "342f2588bb2ea79d793d0712c9be16ec6ae0149a",
+    "timm/inception_v3.tv_in1k": "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet34.a1_in1k": "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+}
+"""Embeddings and trained models rest on these very weights, so a new host or a restored backup must get the same."""
 
 
 def supplied(name: str) -> Path | None:
@@ -29,11 +43,12 @@ def folder(hub_name: str) -> Path:
 
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    cached = [try_to_load_from_cache(hub_name, name) for name in _FILES]
+    revision = _REVISIONS.get(hub_name)
+    cached = [try_to_load_from_cache(hub_name, name, revision=revision) for name in _FILES]
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
     try:
-        downloaded = Path(snapshot_download(hub_name, allow_patterns=list(_FILES)))
+        downloaded = Path(snapshot_download(hub_name, revision=revision, allow_patterns=list(_FILES)))
         # When the hub cannot be reached, the client hands back whatever an interrupted download left.
         for name in _FILES:
             (downloaded / name).stat()

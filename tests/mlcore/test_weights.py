@@ -40,6 +40,19 @@ def test_downloaded_weights_need_no_network(monkeypatch):
     assert variants.variant().weights_file() == first
 
 
+def test_a_newer_revision_in_the_hubs_cache_does_not_replace_the_weights(tmp_path, monkeypatch):
+    pinned = variants.variant().weights_file().parent.name
+    model = tmp_path / "models--facebook--sam2.1-hiera-tiny"
+    for revision in (pinned, "newer"):
+        (model / "snapshots" / revision).mkdir(parents=True)
+        for name in ("config.json", "model.safetensors"):
+            (model / "snapshots" / revision / name).touch()
+    (model / "refs").mkdir()
+    (model / "refs/main").write_text("newer")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    assert variants.variant().weights_file().parent == model / "snapshots" / pinned
+
+
 def test_missing_weights_say_how_to_supply_them(monkeypatch):
     cut_the_network(monkeypatch)
     with pytest.raises(Refusal, match=r"folder named model.*LITHOTRACE_WEIGHTS"):
