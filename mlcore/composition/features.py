@@ -81,13 +81,19 @@ def _layers(stone: Picture, mask: Mask) -> list[_Layer]:
     device, (dino, convnext) = devices.best(), _backbones()
     square = torch.from_numpy((_squared(stone, _SIDE) - np.array(MEAN_COLOUR)) / COLOUR_SPREAD)[None]
     pictures = torch.cat([square, _mirrored(square)]).permute(0, 3, 1, 2).to(device, devices.quickest_type(device))
-    with torch.inference_mode():
+
+    @torch.inference_mode()
+    def of_dino() -> list[_Layer]:
         states = dino(pictures[:1], output_hidden_states=True).hidden_states
-        maps = [states[layer][:, 1:].unflatten(1, (_DINO_CELLS, _DINO_CELLS)) for layer in _DINO_LAYERS]
-        for stage in convnext.forward_intermediates(pictures, intermediates_only=True):
-            plain, mirrored = stage.permute(0, 2, 3, 1).chunk(2)
-            maps.append(torch.cat([plain, _mirrored(mirrored)]))
-    return [_summarised(each.float().cpu(), mask) for each in maps]
+        return [_summarised(states[layer][:, 1:].unflatten(1, (_DINO_CELLS,) * 2), mask) for layer in _DINO_LAYERS]
+
+    @torch.inference_mode()
+    def of_convnext() -> list[_Layer]:
+        stages = convnext.forward_intermediates(pictures, intermediates_only=True)
+        views = (stage.permute(0, 2, 3, 1).chunk(2) for stage in stages)
+        return [_summarised(torch.cat([plain, _mirrored(mirrored)]), mask) for plain, mirrored in views]
+
+    return [layer for layers in devices.side_by_side(of_dino, of_convnext) for layer in layers]
 
 
 def _mirrored(squares: Tensor) -> Tensor:
@@ -95,7 +101,7 @@ def _mirrored(squares: Tensor) -> Tensor:
 
 
 def _summarised(raw: Tensor, mask: Mask) -> _Layer:
-    cells = torch.nn.functional.layer_norm(raw, raw.shape[-1:]).numpy()
+    cells = torch.nn.functional.layer_norm(raw.float().cpu(), raw.shape[-1:]).numpy()
     cover = _squared(mask.astype(np.float32), cells.shape[1]).clip(1e-6, 1)[..., None]
     shares = cover / cover.sum()
     mean = (cells * shares).sum((1, 2), keepdims=True)
