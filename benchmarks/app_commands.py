@@ -35,7 +35,8 @@ def give_a_model(world: World) -> None:
     """A real segmenter, trained briefly on the few real frames, and the embedding that the generated frames share."""
     for job in Job.objects.unfinished():
         cancel(job)
-    list(embeddings.embeddings_of(world.study.frames.all()))
+    for frame in world.study.frames.all():
+        embeddings.embedding_of(frame, world.study.encoder)
     embeddings.publish_decoder(world.study.encoder)
     world.pattern.frame.refresh_from_db()
     _see_through(learning.retrain(study=world.study, by=None, recipe="fast", settings={"steps": 40, "dino": False}))

@@ -2,9 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -30,25 +29,17 @@ _ARRIVALS_AT_ONCE = 1000
 logger = logging.getLogger(__name__)
 
 
-def embedding_of(frame: Frame, name: str | None = None) -> Embedding:
-    """`name` is for a model that was trained on another encoder than its study now has."""
-    [embedding] = _embeddings([frame], name) if name else embeddings_of([frame])
+def embedding_of(frame: Frame, name: str) -> Embedding:
+    """From the cache, or else from the encoder of that name."""
+    [embedding] = _embeddings([frame], name)
     return embedding
-
-
-def embeddings_of(frames: Iterable[Frame]) -> Iterator[Embedding]:
-    """In order, each from the cache or else from its study's encoder. A few are in memory at a time."""
-    for study_id, of_study in groupby(frames, key=lambda frame: frame.study_id):
-        name = Study.objects.get(pk=study_id).encoder
-        while some := list(islice(of_study, _FRAMES_AT_ONCE)):
-            yield from _embeddings(some, name)
 
 
 def _embeddings(frames: list[Frame], name: str, *, keep: bool = True) -> list[Embedding]:
     keys = {frame: cache.key_of(frame, name) for frame in frames}
     found = {frame: embedding for frame, key in keys.items() if (embedding := cache.read(key))}
     if missing := [frame for frame in keys if frame not in found]:
-        made = encoder.load(name).embed_many((frame.pixels(), keys[frame].crop) for frame in missing)
+        made = encoder.load(name).embed_many((frame.pixels, keys[frame].crop) for frame in missing)
         found.update(zip(missing, made, strict=True))
         if keep:
             for frame in missing:

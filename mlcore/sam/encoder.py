@@ -2,7 +2,7 @@
 
 import ctypes.util
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
@@ -31,18 +31,18 @@ class Encoder:
 
     def embed(self, picture: Picture, crop: Box) -> Embedding:
         """Embed the part of a whole frame that lies in `crop`."""
-        [embedding] = self.embed_many([(picture, crop)])
+        [embedding] = self.embed_many([(lambda: picture, crop)])
         return embedding
 
-    def embed_many(self, frames: Iterable[tuple[Picture, Box]]) -> Iterator[Embedding]:
-        """Embed in order, reading no more than three batches ahead."""
+    def embed_many(self, frames: Iterable[tuple[Callable[[], Picture], Box]]) -> Iterator[Embedding]:
+        """Embed in order, given a function that reads each picture. It reads no more than three batches ahead."""
         frames = iter(frames)
-        # On a GPU, resizing and copying take longer than the network, so they go on while it runs.
+        # On a GPU, reading, resizing and copying take longer than the network, so they go on while it runs.
         with ThreadPoolExecutor() as pool:
 
             def next_squares() -> Iterator[Picture]:
                 batch = list(islice(frames, self.batch_size))
-                return pool.map(lambda frame: Placement(self.variant, frame[1]).picture(frame[0]), batch)
+                return pool.map(lambda frame: Placement(self.variant, frame[1]).picture(frame[0]()), batch)
 
             coming = next_squares()
             done: Iterable[Embedding] = ()

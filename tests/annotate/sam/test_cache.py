@@ -30,7 +30,8 @@ def test_frames_are_embedded_once_in_the_order_that_tracers_get_them(study, trac
     job.refresh_from_db()
     assert (job.result, job.total) == ({"embedded": 4}, 4)
     assert np.array_equal(
-        np.frombuffer(Frame.objects.get(pk=frames[0].pk).vector, np.float16), embeddings.embedding_of(frames[0]).pooled
+        np.frombuffer(Frame.objects.get(pk=frames[0].pk).vector, np.float16),
+        embeddings.embedding_of(frames[0], DEFAULT).pooled,
     )
     again = services.embed_ahead(study)
     run_jobs()
@@ -117,9 +118,9 @@ def test_files_go_with_their_rows(study, forget, django_capture_on_commit_callba
 
 def test_a_lost_file_is_made_again(study):
     frame = factories.frame(study)
-    first = embeddings.embedding_of(frame)
+    first = embeddings.embedding_of(frame, DEFAULT)
     default_storage.delete(frame.cached_embeddings.get().file.name)
-    assert np.array_equal(embeddings.embedding_of(frame).coarse, first.coarse)
+    assert np.array_equal(embeddings.embedding_of(frame, DEFAULT).coarse, first.coarse)
     assert cache.read(cache.key_of(frame, DEFAULT))
 
 
