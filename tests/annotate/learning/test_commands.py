@@ -8,6 +8,7 @@ import os
 import zipfile
 from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -171,6 +172,20 @@ def test_a_data_sets_own_masks_are_neither_read_nor_overwritten(predict, tmp_pat
         predict(folder, out=folder)
     for _ in range(2):
         assert [row["file"] for row in predict(folder, out=folder / "out")] == ["p001_00.png"]
+
+
+def test_only_a_finished_run_replaces_the_last_and_none_of_its_masks_stay(predict, tmp_path, monkeypatch):
+    first, second = (
+        save(tmp_path / name, synthetic.scene(1, width=100, height=90).picture) for name in ("a.png", "b.png")
+    )
+    out, rows = tmp_path / "out", predict(first)
+    (out / "masks/notes.txt").touch()
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(masks, "flatten", Mock(side_effect=MemoryError))
+        predict(second)
+    assert table(out) == rows
+    predict(second)
+    assert {path.name for path in out.rglob("*")} == {"predictions.csv", "masks", "b.png", "notes.txt"}
 
 
 def test_a_video_gets_a_mask_for_each_chosen_frame_and_one_composition(predict, tmp_path):
