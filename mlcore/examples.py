@@ -94,6 +94,8 @@ class TracedShape:
     label: int
     counts: str
     patient: int
+    start: str = ""
+    """The counts of the pre-fill that the tracer mends, if there is one."""
 
 
 class Sighting(NamedTuple):

@@ -27,7 +27,7 @@ class Model(Protocol):
     """What the recipe chose, as JSON."""
 
     def dump(self) -> bytes:
-        """The model as safetensors, which run no code when loaded."""
+        """The model as safetensors or ONNX, which run no code when loaded."""
 
 
 class Segmenter(Model, Protocol):

@@ -19,6 +19,7 @@ from annotate.jobs.running import Run
 from annotate.jobs.services import JobKind, enqueue
 from annotate.learning import results
 from annotate.learning.models import ModelVersion
+from annotate.learning.shots import loaded
 from mlcore import recipes
 from mlcore.errors import Refusal
 
@@ -72,9 +73,6 @@ def file_name(version: ModelVersion) -> str:
 
 
 def convert(run: Run) -> None:
-    # Imported here, because the web process imports this module.
-    from annotate.learning.shots import loaded
-
     version = ModelVersion.objects.get(pk=run.job.arguments["model"])
     run.progress(0, 0, str(version))
     model = loaded(version)

@@ -16,8 +16,6 @@ from mlcore.media.film import Grey, Spacing, grey_of
 from mlcore.sam import variants
 from mlcore.sam.embedding import Embedding
 
-_SMALL_BYTES = 100_000
-
 
 class StoredShot:
     """A frame as a model of the named encoder sees it."""
@@ -26,7 +24,6 @@ class StoredShot:
         self.frame, self.width, self.height = frame, frame.width, frame.height
         self.crop: Box = tuple(frame.crop)
         self.variant = variants.variant(encoder_name)
-        self._vectors: dict[str, Vector] = {}
 
     @property
     def spacing(self) -> Spacing | None:
@@ -44,20 +41,13 @@ class StoredShot:
         return embeddings.embedding_of(self.frame, self.variant.name)
 
     def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
-        """A small one is read once, since a search or a cross-validation asks again for every fit."""
-        if key in self._vectors:
-            return self._vectors[key]
-        if (vector := self._stored(key, compute)).nbytes <= _SMALL_BYTES:
-            self._vectors[key] = vector
-        return vector
-
-    def _stored(self, key: str, compute: Callable[[], Vector]) -> Vector:
         kept = FrameVector.objects.filter(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash).first()
         if kept:
             return np.frombuffer(kept.values, np.float32)
         vector = compute()
-        FrameVector.objects.update_or_create(
-            frame=self.frame, key=key, defaults={"pixel_hash": self.frame.pixel_hash, "values": vector.tobytes()}
+        row = FrameVector(frame=self.frame, key=key, pixel_hash=self.frame.pixel_hash, values=vector.tobytes())
+        FrameVector.objects.bulk_create(
+            [row], update_conflicts=True, unique_fields=["frame", "key"], update_fields=["pixel_hash", "values"]
         )
         return vector
 
@@ -65,7 +55,7 @@ class StoredShot:
 class PassingShot(StoredShot):
     """For predicted masks. Each segmenter draws new ones, so their stored features would only pile up."""
 
-    def _stored(self, key: str, compute: Callable[[], Vector]) -> Vector:
+    def remembered(self, key: str, compute: Callable[[], Vector]) -> Vector:
         return compute()
 
 

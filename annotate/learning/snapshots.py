@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -17,7 +17,7 @@ from annotate.studies.models import Study
 from annotate.tracing.models import Revision, Shape, Tracing
 from mlcore import masks
 from mlcore.errors import Refusal
-from mlcore.examples import KnownStone, Sighting, TracedFrame
+from mlcore.examples import KnownStone, Shot, Sighting, TracedFrame
 
 MOST_FRAMES = {Patient.Split.TRAIN: 2000, Patient.Split.VALIDATION: 400, Patient.Split.TEST: 400}
 """These bound a retrain's time and memory, and the embeddings that it needs."""
@@ -35,6 +35,8 @@ class Labels:
     specimen_rows: list[SnapshotSpecimen]
     scorable: set[int] = field(default_factory=set)
     """Ids of the frames that were traced with no help from a model."""
+    prefill: Callable[[Shot], Mapping[int, str]] | None = None
+    """The masks of this run's segmenter, once there is one."""
 
     def fingerprint(self) -> str:
         """It changes with anything that would change a model or its scores."""

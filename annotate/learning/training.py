@@ -52,9 +52,9 @@ def train(notes: journal.Journal, labels: Labels, plan: dict[str, dict[str, Any]
     skipped = {}
     with turns.turn(run):
         for name, settings in plan.items():
-            recipe, trained = recipes.recipe(name), {each.recipe.task: each.model for each in candidates}
+            recipe = recipes.recipe(name)
             try:
-                candidates.append(_candidate(notes, recipe, settings, labels, trained))
+                candidates.append(_candidate(notes, recipe, settings, labels))
             except Refusal as refusal:
                 # Lab results may come months after tracing, and the segmenter should not wait for them.
                 if asked or recipe.task == recipes.SEGMENTATION:
@@ -70,28 +70,26 @@ def train(notes: journal.Journal, labels: Labels, plan: dict[str, dict[str, Any]
             policies.use_by_default(study=study, recipe=asked, settings=plan[asked], by=run.job.started_by)
 
 
-def _candidate(
-    notes: journal.Journal, recipe: recipes.Recipe, settings: dict[str, Any], labels: Labels, trained: scoring.Trained
-) -> Candidate:
+def _candidate(notes: journal.Journal, recipe: recipes.Recipe, settings: dict[str, Any], labels: Labels) -> Candidate:
     run, task, name = notes.run, scoring.of(recipe.judged_as), ModelVersion.Task(recipe.task).label.lower()
     finished, started = f"{recipe.name}, finished", time.monotonic()
     details = notes.row.checkpoints.get(finished)
     if details and details["given"] == settings and (data := notes.kept(finished)):
         model, started = recipe.trainer.load(data, details["settings"]), started - details["seconds"]
     else:
-        model = notes.train(recipe.name, recipe, task.examples(labels, trained), settings, f"Training the {name}")
+        model = notes.train(recipe.name, recipe, task.examples(labels), settings, f"Training the {name}")
         notes.keep(finished, model.dump(), given=settings, settings=model.settings, seconds=time.monotonic() - started)
         notes.drop(recipe.name)
     rival = services.live_model(run.job.study_id, recipe.task)
     try:
-        assessment = task.assess(model, labels, rival, run.progress, trained)
+        assessment = task.assess(model, labels, rival, run.progress)
     except Exception as error:
         if rival is None or outages.cause(error):
             raise
         # A live model whose file is lost, or which an upgrade broke, must not fail every run that could replace it.
         logger.exception("The comparison with model %s failed.", rival.pk)
         verdict = f"It did not go live: {rival} could not be run to compare them."
-        assessment = replace(task.assess(model, labels, None, run.progress, trained), goes_live=False, verdict=verdict)
+        assessment = replace(task.assess(model, labels, None, run.progress), goes_live=False, verdict=verdict)
     return Candidate(recipe, model, rival, assessment, time.monotonic() - started)
 
 

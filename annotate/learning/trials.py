@@ -48,7 +48,7 @@ class _Validation:
         arguments = notes.run.job.arguments
         self.notes, self.recipe = notes, recipes.recipe(arguments["recipe"])
         self.task = scoring.of(self.recipe.judged_as)
-        examples, scorable = self.task.examples(labels, {}), self.task.scorable(labels)
+        examples, scorable = self.task.examples(labels), self.task.scorable(labels)
         strata = {example.patient: stratum for example, stratum in scorable}
         self.folds = [
             (

@@ -35,7 +35,7 @@ def out_of_fold(run: Run) -> dict[str, Any]:
     left_out = set(services.training_patients(study)[run.job.arguments["fold"] :: services.FOLDS])
     run.progress(0, 0, message)
     recipe = recipes.recipe("stone-finder" if study.is_radiograph else "fast")
-    everyone = scoring.of(recipe.judged_as).examples(snapshots.take(study), {})
+    everyone = scoring.of(recipe.judged_as).examples(snapshots.take(study))
     examples = [each for each in everyone if each.patient not in left_out]
     with turns.turn(run):
         model = recipe.trainer.train(examples, seed=0, progress=lambda done, total: run.progress(done, total, message))

@@ -22,7 +22,6 @@ from mlcore.segmentation.pieces import pieces
 from mlcore.selection.pool import Look
 
 TRAINING_FRAMES, SCORING_FRAMES = 35, 15
-MOST_PIECES = 40
 
 
 def next_round(run: Run) -> None:
@@ -98,7 +97,7 @@ def prefill(frame: Frame, found: Outline, labels: dict[int, Label]) -> list[Shap
     return [
         {"number": next(numbers), "label": label, "mask": piece, **plain}
         for label in sorted(found.masks.keys() & labels.keys(), key=lambda label: labels[label].order)
-        for piece in pieces(found.masks[label], frame.height, frame.width, MOST_PIECES)
+        for piece in pieces(found.masks[label], frame.height, frame.width)
     ]
 
 

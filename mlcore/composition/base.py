@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import safetensors.numpy
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from mlcore import masks
 from mlcore.errors import Refusal
-from mlcore.examples import Call, KnownStone, Sighting, Vector
+from mlcore.examples import Call, KnownStone, Shot, Sighting, Vector
 from mlcore.masks import Mask, Picture
 
 FEWEST_PATIENTS = 2
@@ -23,16 +24,18 @@ MIXED = "mixed"
 Numbers = NDArray[np.floating]
 Indices = NDArray[np.int64]
 Tensors = dict[str, NDArray]
+_held: WeakKeyDictionary[Shot, dict[tuple[str, str], Vector]] = WeakKeyDictionary()
 
 
 class Tally:
-    """A running mean of rows of class scores."""
+    """A running mean of rows of class scores, and how many rows each class has won."""
 
     def __init__(self, classes: int) -> None:
-        self._sum, self.count = np.zeros(classes), 0
+        self._sum, self.votes, self.count = np.zeros(classes), np.zeros(classes), 0
 
     def add(self, rows: Numbers) -> None:
         self._sum += rows.sum(0)
+        self.votes += np.bincount(rows.argmax(1), minlength=len(self.votes))
         self.count += len(rows)
 
     def mean(self) -> Numbers:
@@ -97,12 +100,12 @@ class StoneClassifier(ABC):
     def _chances(self, tally: Tally) -> Numbers:
         return tally.mean()
 
-    def _choose(self, chances: Numbers) -> int:
-        return int(chances.argmax())
+    def _choose(self, tally: Tally) -> int:
+        return int(tally.mean().argmax())
 
     def _call(self, tally: Tally, may_be_sure: bool = True) -> Call:
         chances = self._chances(tally) if tally.count else np.full(len(self.classes), 1 / len(self.classes))
-        place = self._choose(chances)
+        place = self._choose(tally) if tally.count else 0
         confidence = float(chances[place])
         is_sure = may_be_sure and tally.count > 0 and confidence >= self.settings["sure_from"]
         return Call(self.classes[place], confidence, is_sure, dict(zip(self.classes, chances.tolist(), strict=True)))
@@ -179,6 +182,14 @@ def cut_out(sighting: Sighting) -> tuple[Picture, Mask, tuple[slice, slice]]:
 
 
 def remembered(sighting: Sighting, name: str, compute: Callable[[], NDArray]) -> Vector:
+    """`stored`, and held in memory while the shot lives, since a search asks again for every fit."""
+    held = _held.setdefault(sighting.shot, {})
+    if (name, sighting.counts) not in held:
+        held[name, sighting.counts] = stored(sighting, name, compute)
+    return held[name, sighting.counts]
+
+
+def stored(sighting: Sighting, name: str, compute: Callable[[], NDArray]) -> Vector:
     """What `compute` gives for this mask on these pixels, flattened. Change `name` whenever its meaning changes."""
     key = f"{name}:{hashlib.sha256(sighting.counts.encode()).hexdigest()[:32]}"
     return sighting.shot.remembered(key, lambda: compute().astype(np.float32).ravel())

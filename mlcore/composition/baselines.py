@@ -8,11 +8,12 @@ import numpy as np
 
 from mlcore import masks
 from mlcore.composition import dino_colour
+from mlcore.composition.settings import BASELINES
 from mlcore.evaluation.classes import Caller
 from mlcore.examples import Call, KnownStone, Sighting
 from mlcore.monitor import Progress
 
-TITLES = {"commonest_class": "Commonest class", "scope_only": "Scope only", "background_only": "Background only"}
+TITLES = {name: title.capitalize() for name, title in BASELINES.items()}
 _MARGIN = 0.1
 """Of the stone's box, on each side, for a loose outline and the stone's own glow."""
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mlcore.composition import backbones, networks, patches
 from mlcore.composition import settings as declared
 from mlcore.composition.backbones import Backbone
-from mlcore.composition.base import Cohort, Numbers, StoneClassifier, Tensors, remembered
+from mlcore.composition.base import Cohort, Numbers, StoneClassifier, Tensors, remembered, stored
 from mlcore.examples import KnownStone, Sighting
 from mlcore.monitor import Monitor, Progress
 from mlcore.settings import Setting, chosen
@@ -149,7 +149,10 @@ def _features(
             images = [copy for image in images for copy in backbones.copies(image, random)]
         return backbone.maps(images).mean((2, 3)).numpy() if images else np.zeros(0)
 
-    kept = remembered(sighting, f"{backbone.name}-1:{size}:{most}:{is_spare:d}{is_copy:d}", compute)
+    # The copies are seven times as large, and a fit reads them only once.
+    kept = (stored if is_copy else remembered)(
+        sighting, f"{backbone.name}-1:{size}:{most}:{is_spare:d}{is_copy:d}", compute
+    )
     return kept.reshape(-1, backbones.COPIES if is_copy else 1, backbone.width)
 
 

@@ -3,6 +3,7 @@
 from mlcore.settings import Setting
 
 FEATURE_SETS = ("eH", "eS", "eV", "eHSV", "LBP", "LBP+eH", "LBP+eHSV")
+BASELINES = {"commonest_class": "commonest class", "scope_only": "scope only", "background_only": "background only"}
 
 _EVERY = (
     Setting("view", "View of the stone", "mixed", choices=("mixed", "surface", "section")),

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mlcore import masks
 from mlcore.composition import networks
 from mlcore.composition import settings as declared
-from mlcore.composition.base import Cohort, Indices, Numbers, StoneClassifier, Tensors, remembered
+from mlcore.composition.base import Cohort, Indices, Numbers, StoneClassifier, Tally, Tensors, remembered
 from mlcore.examples import KnownStone, LoadedShot, Sighting
 from mlcore.monitor import Monitor, Progress
 from mlcore.sam.placement import Placement
@@ -61,10 +61,18 @@ class UroSamClassifier(StoneClassifier):
     def _scored(self, sightings: Iterable[Sighting]) -> Iterator[tuple[Sighting, Numbers]]:
         for sighting in sightings:
             chances = self._network(self._input(_sampled(sighting, self.settings))).double().softmax(1).numpy()
-            yield sighting, (1 - _TIE_BREAK) * np.eye(len(self.classes))[chances.argmax(1)] + _TIE_BREAK * chances
+            yield sighting, chances
 
-    def _choose(self, chances: Numbers) -> int:
-        return choose(chances, self.classes.index(self.settings["commonest"]), self.settings["fitted_threshold"])
+    def votes(self, sightings: Iterable[Sighting]) -> Numbers:
+        tally = Tally(len(self.classes))
+        for _, chances in self._scored(sightings):
+            tally.add(chances)
+        return _shares(tally)
+
+    def _choose(self, tally: Tally) -> int:
+        """The vote names the class. Confidence is its mean chance, since a single frame is always unanimous."""
+        commonest = self.classes.index(self.settings["commonest"])
+        return choose(_shares(tally), commonest, self.settings["fitted_threshold"])
 
     def _describe(self, sighting: Sighting) -> Numbers:
         return self._network.pooled(self._input(_sampled(sighting, self.settings)))[0].numpy()
@@ -81,6 +89,10 @@ class UroSamClassifier(StoneClassifier):
 
 
 load = UroSamClassifier.load
+
+
+def _shares(tally: Tally) -> Numbers:
+    return (1 - _TIE_BREAK) * tally.votes / tally.count + _TIE_BREAK * tally.mean()
 
 
 def choose(votes: Numbers, commonest: int, threshold: float) -> int:
@@ -125,7 +137,7 @@ def train(
     votes, truths = [], []
     for held in folds:
         model = _fit(cohort.only(~held), given, seed, lambda epoch, loss: progress(next(done), total))
-        votes += [np.array([*model.predict(stone.sightings).chances.values()]) for stone in cohort.only(held).stones]
+        votes += [model.votes(stone.sightings) for stone in cohort.only(held).stones]
         truths += cohort.only(held).truths.tolist()
     threshold = best_threshold(votes, np.array(truths), commonest) if votes else 0.0
     return _fit(cohort, given | {"fitted_threshold": threshold}, seed, record)

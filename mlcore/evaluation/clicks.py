@@ -59,21 +59,14 @@ def answering(decoder: Decoder, shot: Shot, label: int) -> simulation.Answer:
 
 
 def needed(decoder: Decoder, shape: TracedShape) -> int:
-    """Clicks from an empty frame, or `simulation.FAILED`."""
-    truth = masks.decode(shape.counts, shape.shot.height, shape.shot.width)
-    return simulation.clicks_needed(simulation.trace(answering(decoder, shape.shot, shape.label), truth))
+    """Clicks from the shape's start, or `simulation.FAILED`."""
+    size = shape.shot.height, shape.shot.width
+    truth, start = masks.decode(shape.counts, *size), masks.decode(shape.start, *size) if shape.start else None
+    return simulation.clicks_needed(simulation.trace(answering(decoder, shape.shot, shape.label), truth, start))
 
 
 def capped(counts: Sequence[int]) -> list[int]:
     return [min(count, simulation.MOST_CLICKS) for count in counts]
-
-
-def labels_helped(shapes: Sequence[TracedShape], counts: Sequence[int], stock: Sequence[int]) -> list[int]:
-    """The labels whose shapes took fewer clicks than with the stock decoder."""
-    saved: Counter[int] = Counter()
-    for shape, ours, theirs in zip(shapes, capped(counts), capped(stock), strict=True):
-        saved[shape.label] += theirs - ours
-    return sorted(+saved)
 
 
 def score(shapes: Sequence[TracedShape], counts: Sequence[int], stock: Sequence[int]) -> ClickScore | None:

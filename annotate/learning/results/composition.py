@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 from math import ceil
 from typing import Any
 
+from django.template.defaultfilters import pluralize
+from django.utils.text import get_text_list
+
 from annotate.cases.models import Patient
 from annotate.learning import results
 from annotate.learning.models import ModelVersion
 from annotate.learning.results import Headline
+from mlcore.composition.settings import BASELINES
 from mlcore.evaluation.intervals import Estimate
 
-BASELINES = {"commonest_class": "commonest class", "scope_only": "scope only", "background_only": "background only"}
 _OVERALL = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
 _MEASURES = {"precision": "precision", "recall": "recall", "f1": "F1", "auc": "AUC"}
 _SHADES = 4
@@ -61,13 +64,15 @@ def matrix(report: Mapping[str, Any]) -> dict[str, Any]:
 def _shortfall(level: Level) -> str:
     rivals = [(title, level["baselines"][name]) for name, title in BASELINES.items() if name in level["baselines"]]
     gaps = {title.replace(" ", "-"): each["lead"]["value"] for title, each in rivals if not each["is_beaten"]}
-    behind = " or ".join(title for title, gap in gaps.items() if gap <= 0)
-    narrow = " or ".join(title for title, gap in gaps.items() if gap > 0)
-    sentences = [
-        behind and f"The model does not beat the {behind} baseline.",
-        narrow and f"The model does not clearly beat the {narrow} baseline: its lead could be chance.",
-    ]
-    return " ".join(filter(None, sentences))
+    sentences = {
+        "The model does not beat {}.": [title for title, gap in gaps.items() if gap <= 0],
+        "The lead over {} could be chance.": [title for title, gap in gaps.items() if gap > 0],
+    }
+    return " ".join(
+        sentence.format(f"the {get_text_list(list(titles), 'and')} baseline{pluralize(titles)}")
+        for sentence, titles in sentences.items()
+        if titles
+    )
 
 
 def _figures(level: Level, pick: Callable[[Any], Estimate | None]) -> list[Estimate | None]:

@@ -1,6 +1,6 @@
 """What each task trains on and how it is scored, in a module named after the task. This is the workers' side."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any, Protocol, TypeVar, cast
 
@@ -12,17 +12,13 @@ from mlcore.evaluation.folds import Mark
 from mlcore.monitor import Progress
 
 Item = TypeVar("Item")
-Trained = Mapping[str, Any]
-"""By task, the models that this run has trained so far."""
 
 
 class Task(Protocol):
-    def examples(self, labels: Labels, trained: Trained) -> Sequence[Any]:
+    def examples(self, labels: Labels) -> Sequence[Any]:
         """What the recipe trains on. Each has the `patient` of a training patient."""
 
-    def assess(
-        self, model: Any, labels: Labels, live: ModelVersion | None, report: Watcher, trained: Trained
-    ) -> Assessment:
+    def assess(self, model: Any, labels: Labels, live: ModelVersion | None, report: Watcher) -> Assessment:
         """Test patients are scored for the record. Only validation patients decide."""
 
 

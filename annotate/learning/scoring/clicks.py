@@ -1,6 +1,8 @@
 """Counting a tuned decoder's clicks on other patients, beside the stock decoder's and the live one's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -9,64 +11,85 @@ from annotate.jobs.running import Watcher
 from annotate.learning import scoring
 from annotate.learning.models import ModelVersion
 from annotate.learning.scoring import gate
+from annotate.learning.services import live_model
 from annotate.learning.shots import loaded
 from annotate.learning.snapshots import Labels
+from mlcore import masks
 from mlcore.evaluation import clicks
 from mlcore.examples import TracedShape
 from mlcore.sam import graphs, variants
 from mlcore.sam.decoder import Decoder
+from mlcore.segmentation.pieces import pieces
 
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
 MOST_SHAPES = 120
 """In each split, which bounds the time that scoring takes."""
 
 
-def examples(labels: Labels, trained: scoring.Trained) -> Sequence[TracedShape]:
+def examples(labels: Labels) -> Sequence[TracedShape]:
     return clicks.clickable(labels.frames[TRAIN])
 
 
-def assess(
-    model: Any, labels: Labels, live: ModelVersion | None, report: Watcher, trained: scoring.Trained
-) -> gate.Assessment:
+def assess(model: Any, labels: Labels, live: ModelVersion | None, report: Watcher) -> gate.Assessment:
     """The scores are of what tracers would get: the stock decoder, wherever the tuned one is not `used_for` a label."""
     study = labels.snapshot.study
-    stock_decoder = Decoder(graphs.decoder_graph(variants.variant(study.encoder)).read_bytes())
-    shapes, stock, counts = {}, {}, {}
+    stock = Decoder(graphs.decoder_graph(variants.variant(study.encoder)).read_bytes())
+    shapes = {}
     for split in (VALIDATION, TEST):
         known = [each for each in clicks.clickable(labels.frames[split]) if each.label in model.settings["labels"]]
         shapes[split] = clicks.spread(known, MOST_SHAPES)
-        shown = scoring.each(shapes[split], report, f"Counting the stock decoder's clicks on {split} patients")
-        stock[split] = [clicks.needed(stock_decoder, shape) for shape in shown]
+    starts = [shapes[VALIDATION], _prefilled(shapes[VALIDATION], labels, report)]
+    needed = cache(clicks.needed)
 
-    def count(tuned: Any, split: Patient.Split) -> list[int]:
-        shown = scoring.each(shapes[split], report, f"Counting tuned clicks on {split} patients")
-        return [
-            clicks.needed(tuned.decoder, shape) if shape.label in tuned.settings["used_for"] else theirs
-            for shape, theirs in zip(shown, stock[split], strict=True)
-        ]
+    def count(tuned: Any, some: Sequence[TracedShape]) -> list[int]:
+        used_for = tuned.settings["used_for"] if tuned else ()
+        shown = scoring.each(some, report, "Counting clicks")
+        return [needed(tuned.decoder if each.label in used_for else stock, each) for each in shown]
 
-    found = count(model, VALIDATION)
+    def means(tuned: Any, only: Iterable[int] = model.settings["labels"]) -> list[float]:
+        """From an empty frame, and from a pre-fill."""
+        parts = ([each for each in part if each.label in only] for part in starts)
+        return [fmean(clicks.capped(count(tuned, part)) or [0]) for part in parts]
+
     # If it helps with no label, it keeps them all, so that its scores show by how much it lost.
-    if helped := clicks.labels_helped(shapes[VALIDATION], found, stock[VALIDATION]):
+    if helped := [each for each in model.settings["labels"] if _beats(means(model, [each]), means(None, [each]))]:
         model.settings["used_for"] = helped
-    counts[VALIDATION] = [
-        ours if shape.label in model.settings["used_for"] else theirs
-        for shape, ours, theirs in zip(shapes[VALIDATION], found, stock[VALIDATION], strict=True)
-    ]
-    counts[TEST] = count(model, TEST)
     scores: dict[str, Any] = {
-        each.value: clicks.score(shapes[each], counts[each], stock[each]) or {} for each in shapes
+        split.value: clicks.score(some, count(model, some), count(None, some)) or {} for split, some in shapes.items()
     }
     if not scores[VALIDATION]:
         return gate.Assessment(scores, False, "It did not go live: there are too few validation patients to score it.")
-    rivals = {"the stock decoder": stock[VALIDATION]}
+    new, rivals = means(model), {"the stock decoder": means(None)}
     if live and live.encoder == study.encoder:
-        rivals[str(live)] = count(loaded(live), VALIDATION)
-    new, olds = (
-        fmean(clicks.capped(counts[VALIDATION])),
-        {name: fmean(clicks.capped(each)) for name, each in rivals.items()},
+        rivals[str(live)] = means(loaded(live))
+    wins = all(_beats(new, old) for old in rivals.values())
+    empty, prefilled = (" and ".join(f"{old[at]:.2f} for {name}" for name, old in rivals.items()) for at in (0, 1))
+    verdict = (
+        f"It {'went' if wins else 'did not go'} live: {new[0]:.2f} clicks against {empty}, "
+        f"on the same validation shapes ({len(starts[0])})."
     )
-    wins = new < min(olds.values())
-    against = " and ".join(f"{old:.2f} for {name}" for name, old in olds.items())
-    figures = f"{new:.2f} clicks against {against}, on the same validation shapes ({len(found)})"
-    return gate.Assessment(scores, wins, f"It {'went' if wins else 'did not go'} live: {figures}.")
+    if starts[1]:
+        verdict += f" From a pre-fill ({len(starts[1])}): {new[1]:.2f} against {prefilled}."
+    return gate.Assessment(scores, wins, verdict)
+
+
+def _beats(ours: Sequence[float], theirs: Sequence[float]) -> bool:
+    """Most pre-fills need no click from either, so there a tie is enough."""
+    return ours[0] < theirs[0] and ours[1] <= theirs[1]
+
+
+def _prefilled(shapes: Sequence[TracedShape], labels: Labels, report: Watcher) -> list[TracedShape]:
+    """Those that this run's segmenter, or else the live one, finds. Each starts from the piece that covers it most."""
+    prefill, study = labels.prefill, labels.snapshot.study
+    if not prefill:
+        if not (live := live_model(study.pk)) or live.encoder != study.encoder:
+            return []
+        prefill = cache(lambda shot: loaded(live).predict(shot).masks)
+    found = []
+    for shape in scoring.each(shapes, report, "Pre-filling"):
+        size, predicted = (shape.shot.height, shape.shot.width), prefill(shape.shot).get(shape.label)
+        parts = pieces(predicted, *size) if predicted else []
+        covers = {each: masks.overlap([each], [shape.counts], *size)[2] for each in parts}
+        if any(covers.values()):
+            found.append(replace(shape, start=max(covers, key=covers.__getitem__)))
+    return found

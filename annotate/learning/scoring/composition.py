@@ -9,11 +9,11 @@ from annotate.cases.models import Patient
 from annotate.jobs.running import Watcher
 from annotate.learning import scoring
 from annotate.learning.models import ModelVersion
-from annotate.learning.results.composition import BASELINES
 from annotate.learning.scoring import gate
 from annotate.learning.shots import loaded
 from annotate.learning.snapshots import Labels
 from mlcore.composition import baselines as guesses
+from mlcore.composition.settings import BASELINES
 from mlcore.evaluation import classes
 from mlcore.evaluation.folds import Mark
 from mlcore.evaluation.intervals import FEWEST_PATIENTS
@@ -24,13 +24,11 @@ TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient
 MEASURE = "accuracy"
 
 
-def examples(labels: Labels, trained: scoring.Trained) -> Sequence[KnownStone]:
+def examples(labels: Labels) -> Sequence[KnownStone]:
     return labels.stones[TRAIN]
 
 
-def assess(
-    model: Any, labels: Labels, live: ModelVersion | None, report: Watcher, trained: scoring.Trained
-) -> gate.Assessment:
+def assess(model: Any, labels: Labels, live: ModelVersion | None, report: Watcher) -> gate.Assessment:
     @cache
     def rivals() -> dict[str, classes.Caller]:
         """Fitted only when there is a figure to put them beside."""

@@ -22,15 +22,14 @@ from mlcore.radiographs.models import with_only
 TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST
 
 
-def examples(labels: Labels, trained: scoring.Trained) -> Sequence[TracedFrame]:
+def examples(labels: Labels) -> Sequence[TracedFrame]:
     return _with_roles(labels, labels.frames[TRAIN])
 
 
-def assess(
-    model: Any, labels: Labels, live: ModelVersion | None, report: Watcher, trained: scoring.Trained
-) -> gate.Assessment:
+def assess(model: Any, labels: Labels, live: ModelVersion | None, report: Watcher) -> gate.Assessment:
     """Stones alone decide. The bones' outlines are scored for the record."""
     frames = {split: _with_roles(labels, labels.frames[split]) for split in (VALIDATION, TEST)}
+    labels.prefill = lambda shot: model.predict(shot).masks
     scores: dict[str, Any] = {}
     marked = {}
     for split, films in frames.items():
@@ -94,7 +93,7 @@ def _bones(model: Any, labels: Labels, films: Sequence[TracedFrame], report: Wat
     if not model.bones:
         return {}
     names, films = dict(labels.snapshot.study.labels.values_list("pk", "name")), with_only(films, stones=False)
-    average = outlines.AverageMask(with_only(examples(labels, {}), stones=False))
+    average = outlines.AverageMask(with_only(examples(labels), stones=False))
     shown = scoring.each(films, report, "Scoring the bones")
     own = [outlines.compare(each, model.bones.predict(each.shot).masks) for each in shown]
     baseline = [outlines.compare(each, average.predict(each.shot)) for each in films]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from heapq import nsmallest
 from typing import Any, cast
 
@@ -25,22 +25,21 @@ TRAIN, VALIDATION, TEST = Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient
 WORST_FRAMES = 12
 
 
-def examples(labels: Labels, trained: scoring.Trained) -> Sequence[TracedFrame]:
+def examples(labels: Labels) -> Sequence[TracedFrame]:
     return labels.frames[TRAIN]
 
 
-def assess(
-    model: Any, labels: Labels, live: ModelVersion | None, report: Watcher, trained: scoring.Trained
-) -> gate.Assessment:
+def assess(model: Any, labels: Labels, live: ModelVersion | None, report: Watcher) -> gate.Assessment:
     names = dict(labels.snapshot.study.labels.values_list("pk", "name"))
     average = outlines.AverageMask(labels.frames[TRAIN])
     scheme = scheme_of(labels.snapshot.study.labels.all())
     usual = agreement.usual_coverage(labels.frames[TRAIN], scheme) if scheme else {}
+    labels.prefill = predict = cache(lambda shot: model.predict(shot).masks)
     scores, overlaps = {}, {}
     for split in (VALIDATION, TEST):
         frames = labels.frames[split]
         scored = scoring.each(frames, report, f"Scoring the segmenter on {split} patients")
-        answers = [model.predict(each.shot).masks for each in scored]
+        answers = [predict(each.shot) for each in scored]
         overlaps[split] = list(map(outlines.compare, frames, answers))
         baseline = [outlines.compare(frame, average.predict(frame.shot)) for frame in frames]
         by_label = outlines.report(frames, overlaps[split], baseline)
@@ -52,7 +51,7 @@ def assess(
     frames, contest = labels.frames[VALIDATION], None
     own, theirs = _rows(labels, overlaps[VALIDATION]), []
     for place in nsmallest(WORST_FRAMES, range(len(own)), key=lambda place: own[place].worst_dice):
-        own[place].masks = dict(model.predict(frames[place].shot).masks)
+        own[place].masks = dict(predict(frames[place].shot))
     if live and frames:
         # The live model reads the features of its own encoder, which the study may since have changed.
         frames = [replace(each, shot=StoredShot(_frame(each), live.encoder)) for each in frames]

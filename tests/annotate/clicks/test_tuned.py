@@ -1,4 +1,5 @@
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from mlcore import masks
 from mlcore.clicks import tuning
 from mlcore.errors import Refusal
 from mlcore.evaluation import clicks
+from mlcore.segmentation import fast
 from tests import factories
+from tests.annotate.learning.conftest import Planted
 
 
 def add(study, split, patients):
@@ -38,20 +41,23 @@ def tuned(study, retrain, monkeypatch):
     ids = dict(study.labels.values_list("name", "pk"))
 
     def load(data, settings):
-        return SimpleNamespace(settings=settings, decoder=settings["needs"], dump=lambda: b"")
+        return SimpleNamespace(settings=settings, decoder=Mock(needs=settings["needs"]), dump=lambda: b"")
 
-    def run(stone, plaque=3):
+    def needed(by, shape):
+        return by.needs["prefill" if shape.start else str(shape.label)] if isinstance(by, Mock) else 3
+
+    def run(stone, plaque=3, from_a_prefill=3):
         labels = [ids["stone"], ids["plaque"]]
         settings = {
             "labels": labels,
             "used_for": labels,
-            "needs": dict(zip(map(str, labels), (stone, plaque), strict=True)),
+            "needs": {str(labels[0]): stone, str(labels[1]): plaque, "prefill": from_a_prefill},
         }
         monkeypatch.setattr(tuning, "train", lambda *_, **__: load(b"", settings))
         return retrain()
 
     monkeypatch.setattr(tuning, "load", load)
-    monkeypatch.setattr(clicks, "needed", lambda by, shape: by[str(shape.label)] if isinstance(by, dict) else 3)
+    monkeypatch.setattr(clicks, "needed", needed)
     yield run
     loaded.cache_clear()
 
@@ -75,6 +81,18 @@ def test_it_goes_live_only_with_fewer_clicks_on_validation_patients(study, tuned
     services.make_live(version=beaten, by=admin)
     assert client.post(f"/api/studies/{study.slug}/models/stock-decoder/").status_code == 204
     assert not study.models.filter(live=True).exists()
+
+
+def test_it_does_not_go_live_if_it_mends_the_segmenters_prefills_worse(study, tuned, run_jobs, monkeypatch):
+    add(study, "validation", 3)
+    planted = Planted(study.labels.get(name="stone").pk)
+    monkeypatch.setattr(fast, "train", planted.train)
+    monkeypatch.setattr(fast, "load", planted.load)
+    run_jobs(pk=services.retrain(study=study, by=None, recipe="fast").pk)
+    worse = tuned(1, from_a_prefill=4)
+    assert not worse.live
+    assert "From a pre-fill (3): 4.00 against 3.00 for the stock decoder." in worse.verdict
+    assert tuned(1).live
 
 
 def test_a_frame_keeps_the_decoder_that_it_came_with(study, tuned, tracer):

@@ -62,7 +62,7 @@ def test_a_film_with_only_its_stones_traced_says_nothing_of_its_bones(db):
     factories.approved(frame, [factories.shape(frame, kub(0).mask())])
     labels = snapshots.take(study)
     assert len(labels.frames["train"][0].masks) == 3
-    assert list(finding.examples(labels, {})[0].masks) == [study.labels.get(name="stone").pk]
+    assert list(finding.examples(labels)[0].masks) == [study.labels.get(name="stone").pk]
 
 
 def test_train_prefills_the_next_round_with_a_heat_map_but_not_the_frames_that_score(trained, db):
@@ -110,6 +110,13 @@ def test_approved_labels_are_checked_by_a_finder_that_did_not_learn_from_them(tr
     monkeypatch.setattr(searcher, "_MOST_STEPS", 1)
     run_jobs(pk=check_all(study=trained[0], by=None)[0].pk)
     assert Check.objects.filter(study=trained[0], judge__contains="without this patient").count() == 2
+
+
+def test_predict_takes_the_spacing_in_frames_csv_over_a_files_own(trained, db, tmp_path):
+    folder = films.write_films(tmp_path / "in", 2, width=192, height=240)
+    (folder / "frames.csv").write_text("file;spacing_mm\np001;0,25")
+    lithotrace("predict", folder, "--study", trained[0].slug, "--out", tmp_path / "out")
+    assert [float(row["spacing_x_mm"]) for row in table(tmp_path / "out")] == [0.25, pytest.approx(kub(0).spacing[0])]
 
 
 def test_predict_writes_the_mask_and_the_candidates_of_a_dicom(trained, db, tmp_path):

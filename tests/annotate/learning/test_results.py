@@ -34,7 +34,7 @@ def test_the_page_has_each_measure_by_label_and_scope_and_the_worst_validation_f
     assert (stone["scopes"]["<Flex>"]["value"], stone["scopes"][""]) == (pytest.approx(8 / 9), None)
     client.force_login(reviewer)
     page = client.get(version.get_absolute_url()).text
-    assert all(text in page for text in ("Mean IoU", "0.625", "Stone, &lt;Flex&gt;", "secret3"))
+    assert all(text in page for text in ("Mean IoU", "0.625", "Stone, scope &lt;Flex&gt;", "secret3"))
 
     address = reverse("api:model-validation", args=[version.pk])
     worst = client.get(address).json()["worst"]

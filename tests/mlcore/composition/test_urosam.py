@@ -28,5 +28,13 @@ def test_passing_only_the_stones_cells_equals_masked_attention_with_a_masked_res
 
 def test_frames_vote_on_the_embeddings_that_are_already_there(specimens):
     model = urosam.train(specimens[:6], seed=0, progress=lambda done, total: None)
-    call = model.predict([*specimens[0].sightings, specimens[2].sightings[0], specimens[1].sightings[0]])
-    assert call.chances == pytest.approx({"whewellite": 0.75, "uric acid": 0.25}, abs=0.002)
+    seen = [*specimens[0].sightings, specimens[2].sightings[0], specimens[1].sightings[0]]
+    assert model.classes == ["uric acid", "whewellite"]
+    assert model.votes(seen) == pytest.approx([0.25, 0.75], abs=0.002)
+    assert model.predict(seen).likeliest == "whewellite"
+
+
+def test_a_single_frame_is_not_sure_merely_for_being_unanimous(specimens):
+    settings = {"epochs": 1, "learning_rate": 1e-5, "threshold": False, "sure_from": 0.8}
+    untaught = urosam.train(specimens[:6], seed=0, progress=lambda done, total: None, settings=settings)
+    assert not untaught.predict(specimens[7].sightings[:1]).is_sure

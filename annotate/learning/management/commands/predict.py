@@ -17,11 +17,14 @@ class Command(ProductCommand):
         parser.add_argument("path", type=Path, help="A picture, video, DICOM file, folder or zip.")
         parser.add_argument("--study", required=True)
         parser.add_argument("--out", required=True, type=Path, help=f"The folder for masks/ and {files.TABLE}.")
+        parser.add_argument("--allow-grey", action="store_true", help="Take grey stills as endoscopy.")
 
     def run(self, **options: Any) -> Result:
         study = find_study(options["study"])
         with progress_bar("Predict") as show:
-            outcome = files.predict(study=study, source=options["path"], out=options["out"], progress=show)
+            outcome = files.predict(
+                study=study, source=options["path"], out=options["out"], progress=show, allow_grey=options["allow_grey"]
+            )
         return {**asdict(outcome), "table": str(options["out"] / files.TABLE)}
 
     def describe(self, result: Result) -> str:
