@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from mlcore.errors import Refusal
-from mlcore.text import text_of
+from mlcore.text import composed, text_of
 
 MAX_BYTES = 200 * 2**20  # of text, or of a workbook once unpacked
 MAX_ROWS = 2_000_000
@@ -185,7 +185,7 @@ def _shown(cell: Any) -> str:
         if "%" in style:
             return f"{value * 100:.12g}%"
         return f"{value:.15g}".zfill(len(style) if set(style) == {"0"} else 0)
-    return "" if value is None else str(value).strip()
+    return "" if value is None else composed(str(value)).strip()
 
 
 def _filled(records: Iterable[list[str]]) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Bytes as text."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from mlcore.errors import Refusal
@@ -14,6 +15,11 @@ def text_of(data: bytes, encodings: Sequence[str] = _AS_EDITORS_SAVE) -> str:
         data, include_encodings=encodings, max_bytes=max(len(data), 1), no_match_encoding=encodings[-1]
     )
     try:
-        return data.decode(found["encoding"] or "")
+        return composed(data.decode(found["encoding"] or ""))
     except (LookupError, UnicodeError):
         raise Refusal("This is not a table or text that can be read. Save it as UTF-8, or a table as XLSX.") from None
+
+
+def composed(text: str) -> str:
+    """macOS stores an accent apart from its letter, and the same name would then be another."""
+    return unicodedata.normalize("NFC", text)

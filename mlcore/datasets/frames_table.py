@@ -1,7 +1,6 @@
 """Reads `frames.csv`, which says whose each file is."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -180,7 +179,7 @@ class _Finder:
                         self._by_ending[folder, key].append(name)
 
     def find(self, folder: str, written: str) -> list[str]:
-        path = unicodedata.normalize("NFC", written).replace("\\", "/").removeprefix("./")
+        path = written.replace("\\", "/").removeprefix("./")
         for exact in (folder + path, f"{folder}images/{path}"):
             if exact in self._files:
                 return [exact]

@@ -6,7 +6,6 @@ The tree is made in a scratch folder, of links to the files themselves, so nothi
 import lzma
 import re
 import shutil
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from mlcore.datasets import limits
 from mlcore.errors import Refusal
-from mlcore.text import text_of
+from mlcore.text import composed, text_of
 
 _CLUTTER = re.compile(
     r"\..*|~\$.*|__macosx|\$recycle\.bin|system volume information|(eh)?thumbs\.db|desktop\.ini|icon\r|dicomdir"
@@ -28,7 +27,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError,
 
 def clean_name(name: str) -> str:
     """A path as a browser or a zip gives it, with forward slashes. Refused if it could lead out of its folder."""
-    path = PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
+    path = PurePosixPath(composed(name).replace("\\", "/"))
     if not path.parts or path.is_absolute() or ".." in path.parts or "\0" in name:
         raise Refusal("The name is not a path inside the folder.")
     if len(name) > limits.LONGEST_NAME or any(len(part.encode(errors="replace")) > 255 for part in path.parts):

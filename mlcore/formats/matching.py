@@ -1,13 +1,13 @@
 """Finds the picture that a sheet is about. Annotation files name it as it was on somebody else's computer."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
 from mlcore.formats.sheets import Sheet
+from mlcore.text import composed
 
 _EXTENSION = re.compile(r"(\.(jpe?g|png|bmp|tiff?))?\.[a-z][a-z0-9]{1,4}$")
 
@@ -67,7 +67,7 @@ def _nearest(names: list[str], stated: str, source: str) -> list[str]:
 
 
 def _parts(name: str) -> list[str]:
-    parts = re.split(r"[\\/]", unicodedata.normalize("NFC", name).casefold())
+    parts = re.split(r"[\\/]", composed(name).casefold())
     return [part.strip() for part in parts if part not in ("", ".", "..")] or [""]
 
 

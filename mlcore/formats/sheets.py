@@ -15,6 +15,7 @@ from mlcore import masks
 from mlcore.errors import Refusal
 from mlcore.formats.geometry import Drawing
 from mlcore.formats.limits import MOST_SHAPES, check_size
+from mlcore.text import composed
 
 UNNAMED = "#"
 """Starts the stand-in for a name that the file does not give: "#2" for a mask's value, "#colour ff0000"."""
@@ -120,7 +121,7 @@ def draw(sheet: Sheet, height: int, width: int) -> tuple[list[Shape], list[Omiss
 
 def named(label: object) -> str:
     """Text from a file, made fit to store and to show."""
-    text = " ".join(str("" if label is None else label).split())[:300]
+    text = " ".join(composed(str("" if label is None else label)).split())[:300]
     return "".join(filter(str.isprintable, text)) or UNNAMED
 
 

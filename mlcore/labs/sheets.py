@@ -9,7 +9,7 @@ from mlcore.errors import Refusal
 from mlcore.labs import redcap
 from mlcore.labs.columns import Column, map_columns, mapping_fault, names_patient
 from mlcore.labs.entries import Entry, EntryReader
-from mlcore.tables import read_table
+from mlcore.tables import column_key, read_table
 
 MAX_BYTES = 20 * 2**20
 MAX_ROWS = 50_000
@@ -55,7 +55,7 @@ def read_sheet(
                 if entry.composition or entry.details:
                     sheet.entries.append(entry)
                 # REDCap gives each record an empty row above those of its specimens.
-                elif entry.patient and (entry.specimen or entry.procedure or listings[entry.patient] == 1):
+                elif column_key(entry.patient) and (entry.specimen or entry.procedure or listings[entry.patient] == 1):
                     sheet.waiting += 1
             except Refusal as refusal:
                 others = f" (With row {', '.join(str(row.number) for row in rows[1:6])}.)" if rows[1:] else ""

@@ -118,7 +118,7 @@ def read_timeline(
 
 
 def clock_may_jump(container: av.container.Container) -> bool:
-    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)  # type: ignore[operator]
 
 
 def starting_at(timeline: Timeline, packet: int) -> Timeline:

@@ -19,7 +19,6 @@ ANY_MEMBER = r"$|sign-out/|account/|new-study/|api/(schema|docs|studies|recipes|
 
 EXCEPTIONS = {
     "api/studies/<slug:slug>/papillae/grades/": (None, T, A),
-    "api/specimens/<int:pk>/": ("specimen", A, A),
     "studies/<slug:slug>/labs/rule/": (None, A, A),
 }
 # The first pattern that fits gives the row that `pk` names, and the lowest roles that read and write.
@@ -44,9 +43,10 @@ RULES = [
     (r"(patients/)?recordings/<int:pk>/(blanking|original|voxels|unblanked)", "recording", A, A),
     (r"recordings/<int:pk>/(analysis|overlay)|specimens/recordings", "recording", R, R),
     (r"(patients/)?recordings", "recording", T, A),
-    (r"patients/(new|<int:pk>/(code|withdrawal|procedures/))", "patient", A, A),
+    (r"patients/(new|<int:pk>/(code|withdrawal))", "patient", A, A),
+    (r"patients/<int:pk>/procedures", "patient", R, R),
     (r"patients", "patient", T, A),
-    (r"procedures", "procedure", R, A),
+    (r"procedures", "procedure", R, R),
     (r"labs/rule", None, R, A),
     (r"labs/patients", "patient", R, R),
     (r"labs|specimens/<int:pk>/lab-results", "specimen", R, R),

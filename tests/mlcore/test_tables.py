@@ -34,6 +34,13 @@ def test_titles_empty_rows_and_repeated_headers_are_passed_over_and_rows_keep_th
     assert (table.column("code", "Patient"), table.column("file")) == (0, None)
 
 
+def test_accents_that_macos_stores_apart_are_joined():
+    book = openpyxl.Workbook()
+    for row in (["patient"], ["Zu\u0308rich"]):
+        book.active.append(row)
+    assert read(saved(book)).rows == read("patient\nZu\u0308rich".encode()).rows == [(2, ["Z\xfcrich"])]
+
+
 def test_a_workbook_reads_as_it_looks():
     book = openpyxl.Workbook()
     book.active.append(["About this file"])

@@ -15,7 +15,7 @@ from annotate.studies.access import fetch, study_for, visitor
 from annotate.studies.models import Role
 from annotate.web.api import validated
 
-_AS_ADMIN = {"role": Role.ADMIN}
+_IN_FULL = {"role": Role.REVIEWER}
 
 
 class StudyList(ListAPIView[Any]):
@@ -43,7 +43,7 @@ class Patients(StudyList):
     def post(self, request: Request, slug: str) -> Response:
         """Get or create the patient with this code."""
         found = get_patient(study=self.study, **validated(serializers.NewPatientSerializer, request))
-        return Response(PatientSerializer(found, context=_AS_ADMIN).data)
+        return Response(PatientSerializer(found, context=_IN_FULL).data)
 
 
 @extend_schema(request=serializers.CodeSerializer, responses=PatientSerializer)
@@ -60,7 +60,7 @@ def patient(request: Request, pk: int) -> Response:
 @api_view(["POST"])
 def add_procedure(request: Request, pk: int) -> Response:
     """Add a procedure to the patient."""
-    owner = fetch(request, Patient.objects.all(), Role.ADMIN, pk=pk)
+    owner = fetch(request, Patient.objects.all(), Role.REVIEWER, pk=pk)
     return _saved(request, Procedure(patient=owner), ProcedureSerializer)
 
 
@@ -68,7 +68,7 @@ def add_procedure(request: Request, pk: int) -> Response:
 @api_view(["PATCH"])
 def procedure(request: Request, pk: int) -> Response:
     """Change a procedure's name or case data."""
-    found = fetch(request, Procedure.objects.all(), Role.ADMIN, via="patient__study", pk=pk)
+    found = fetch(request, Procedure.objects.all(), Role.REVIEWER, via="patient__study", pk=pk)
     return _saved(request, found, ProcedureSerializer)
 
 
@@ -76,7 +76,7 @@ def procedure(request: Request, pk: int) -> Response:
 @api_view(["POST"])
 def add_specimen(request: Request, pk: int) -> Response:
     """Add a specimen to the procedure."""
-    owner = fetch(request, Procedure.objects.all(), Role.ADMIN, via="patient__study", pk=pk)
+    owner = fetch(request, Procedure.objects.all(), Role.REVIEWER, via="patient__study", pk=pk)
     return _saved(request, Specimen(procedure=owner), SpecimenSerializer)
 
 
@@ -84,11 +84,11 @@ def add_specimen(request: Request, pk: int) -> Response:
 @api_view(["PATCH"])
 def specimen(request: Request, pk: int) -> Response:
     """Change a specimen's name, size or density."""
-    found = fetch(request, Specimen.objects.all(), Role.ADMIN, via="procedure__patient__study", pk=pk)
+    found = fetch(request, Specimen.objects.all(), Role.REVIEWER, via="procedure__patient__study", pk=pk)
     return _saved(request, found, SpecimenSerializer)
 
 
 def _saved(request: Request, row: Procedure | Specimen, serializer: type[ModelSerializer[Any]]) -> Response:
     status = 200 if row.pk else 201
     save_details(row=row, user=visitor(request), **validated(serializer, request))
-    return Response(serializer(row, context=_AS_ADMIN).data, status)
+    return Response(serializer(row, context=_IN_FULL).data, status)

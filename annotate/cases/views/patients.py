@@ -60,14 +60,14 @@ def patient(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 
 def procedure(request: HttpRequest, slug: str, pk: int, procedure: int | None = None) -> HttpResponse:
-    study = study_for(request, slug, Role.ADMIN)
+    study = study_for(request, slug, Role.REVIEWER)
     owner = get_object_or_404(study.patients, pk=pk)
     row = get_object_or_404(owner.procedures, pk=procedure) if procedure else Procedure(patient=owner)
     return _edit(request, ProcedureForm(request.POST or None, instance=row), {"study": study, "patient": owner})
 
 
 def specimen(request: HttpRequest, slug: str, pk: int, procedure: int, specimen: int | None = None) -> HttpResponse:
-    study = study_for(request, slug, Role.ADMIN)
+    study = study_for(request, slug, Role.REVIEWER)
     owner = get_object_or_404(study.patients, pk=pk)
     source = get_object_or_404(owner.procedures, pk=procedure)
     row = get_object_or_404(source.specimens, pk=specimen) if specimen else Specimen(procedure=source)

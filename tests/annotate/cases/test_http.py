@@ -9,7 +9,7 @@ from django.urls import reverse
 from annotate.accounts.models import AuditEvent
 from annotate.cases import urls
 from annotate.cases.models import Recorder
-from annotate.cases.services import confirm_blanking, get_patient, get_specimen
+from annotate.cases.services import confirm_blanking, derived, get_patient, get_specimen
 from annotate.cases.services.patients import save_details
 from annotate.labs.services import record_result
 from annotate.studies.models import Role
@@ -19,6 +19,7 @@ FOR_TRACERS = {
     *("patients", "patient", "recording", "recordings", "recording-add-frame", "recording-frames", "recording-times"),
     *("recording-passed-over", "recording-playback", "frame-picture", "frame-thumbnail"),
 }
+FOR_REVIEWERS = {"procedure", "procedure-add", "procedure-edit", "specimen", "specimen-add", "specimen-edit"}
 OF_FILMS = {"frame-levels", "frame-equalised"}
 
 
@@ -62,10 +63,10 @@ def test_every_address_turns_away_those_whom_it_is_not_for(client, confirmed, tr
     client.force_login(outsider)
     for _, url in every:
         assert statuses(client, url) == {404}, url
-    for user in (tracer, reviewer):
+    for user, theirs in ((tracer, FOR_TRACERS), (reviewer, FOR_TRACERS | FOR_REVIEWERS)):
         client.force_login(user)
         for name, url in every:
-            assert (statuses(client, url) == {403}) == (name not in FOR_TRACERS | OF_FILMS), url
+            assert (statuses(client, url) == {403}) == (name not in theirs | OF_FILMS), url
 
 
 def test_nobody_but_admins_sees_a_recording_until_it_is_confirmed(client, recording, reviewer, admin, study):
@@ -96,6 +97,18 @@ def test_tracers_see_no_file_names_tags_or_lab_results(client, confirmed, tracer
     for secret in ("SECRET", "QuickTime", "density_hu"):
         assert secret in for_admin and secret not in for_tracer
     assert "cystine" not in for_tracer
+
+
+def test_the_copy_that_somebody_waits_for_goes_ahead_of_embedding(client, take, video, admin, run_jobs, monkeypatch):
+    monkeypatch.setattr(derived, "SECONDS_PER_PART", 0)
+    recording = take(video).recording
+    waiting = recording.study.jobs.unfinished()
+    assert waiting.first().handler != derived.PLAYBACK.handler
+    client.force_login(admin)
+    client.get(recording.get_absolute_url())
+    for _ in range(2):
+        assert waiting.first().handler == derived.PLAYBACK.handler
+        run_jobs(pk=waiting.first().pk)
 
 
 def test_playback_answers_ranges(client, confirmed, tracer, monkeypatch):

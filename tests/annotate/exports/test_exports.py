@@ -16,7 +16,7 @@ from annotate.accounts.models import AuditEvent
 from annotate.cases.models import Procedure
 from annotate.cases.services.blanking import adjust_blanking
 from annotate.exports.models import FORMATS, Export
-from annotate.exports.services import export_to_folder
+from annotate.exports.services import export_to_folder, remove_expired
 from annotate.imports.planning import Naming
 from annotate.imports.services import import_path
 from annotate.labs.classes import specimen_classes
@@ -163,6 +163,14 @@ def test_a_download_is_recorded(made, admin, client):
     assert len(json.loads(archive.read("annotations.json"))["images"]) == 3
     events = AuditEvent.objects.filter(subject_type="exports.export", actor=admin)
     assert sorted(events.values_list("action", flat=True)) == ["downloaded", "exported"]
+
+
+def test_an_archive_goes_after_a_week(made, django_capture_on_commit_callbacks):
+    for days, is_kept in ((6, True), (8, False)):
+        Export.objects.update(created_at=made.created_at - datetime.timedelta(days))
+        with django_capture_on_commit_callbacks(execute=True):
+            remove_expired()
+        assert default_storage.exists(made.archive.name) == is_kept
 
 
 def test_an_archive_dies_with_the_pixels_that_it_holds(made, client, django_capture_on_commit_callbacks):

@@ -51,6 +51,20 @@ def test_a_stone_only_import_leaves_the_other_labels_unknown(study, bring):
     assert (again["tracings"], again["unchanged"], again["left_out"], Revision.objects.count()) == (0, 2, [], 2)
 
 
+def test_what_only_a_preview_could_show_to_be_wrong_is_not_approved_unseen(study, bring):
+    exif, upside_down = Image.Exif(), io.BytesIO()
+    exif[0x0112] = 3
+    picture(0).save(upside_down, "JPEG", exif=exif)
+    stone = '<polygon label="stone" points="0,0;9,0;9,9"/>'
+    listed = {"turned.jpg": stone, "plain.png": stone, "bare.png": ""}
+    xml = "".join(f'<image name="{name}">{shapes}</image>' for name, shapes in listed.items())
+    files = {"turned.jpg": upside_down.getvalue(), "plain.png": picture(1), "bare.png": picture(2)}
+    summary = bring(files | {"a.xml": f"<annotations>{xml}</annotations>"})
+    states = dict(study.tracings.values_list("frame__recording__source_name", "state"))
+    assert states == {"turned.jpg": "submitted", "plain.png": "approved", "bare.png": "submitted"}
+    assert "EXIF" in causes(summary)["a.xml: turned.jpg"] and "reached" in causes(summary)["a.xml: bare.png"]
+
+
 def test_blank_masks_alone_still_say_that_nothing_is_there(study, bring):
     bring({"images/a.png": picture(0), "masks/a.png": mask(0)}, label="polyp")
     assert tracings_of(study) == {"a": ([], ["polyp"])}
@@ -181,8 +195,11 @@ def test_a_run_that_is_cut_short_carries_on(study, bring, monkeypatch):
     monkeypatch.setattr(services, "_FRAMES_AT_ONCE", 2)
     annotations = AnnotationSet.objects.get()
     with pytest.raises(ZeroDivisionError):
-        services._accept(annotations.pk, approve=False, user=None, progress=lambda *_: 1 / 0)
-    assert services._accept(annotations.pk, approve=False, user=None, progress=lambda *_: None).tracings == 3
+        services._accept(annotations.pk, approve=False, previewed=True, user=None, progress=lambda *_: 1 / 0)
+    assert (
+        services._accept(annotations.pk, approve=False, previewed=True, user=None, progress=lambda *_: None).tracings
+        == 3
+    )
 
 
 @pytest.fixture

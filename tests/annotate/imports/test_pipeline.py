@@ -15,8 +15,10 @@ from annotate.imports.services import import_path
 from annotate.labs.classes import current_results, specimen_classes
 from annotate.labs.models import LabResult
 from annotate.labs.services import record_patient_result
+from annotate.papillae.models import Papilla
 from annotate.runtime import home
 from annotate.studies.models import Study
+from annotate.tracing.models import Assignment
 from mlcore import masks
 from mlcore.errors import Refusal
 from mlcore.synthetic import Clip, scene, write_dataset, write_video
@@ -137,6 +139,7 @@ def test_bad_files_fail_alone_and_leave_no_patient(run, study, pictures):
         ("file,patient\na.png,p1", {"patient": "p2"}, "another patient than p2"),
         ("", {"patient_folders": "codes"}, "no file lies in a folder"),
         ("", {"patient": "p1", "patient_folders": "codes"}, "either"),
+        ("", {"patient_prefix": True}, "No file's name gives a patient"),
         ("", {"patient": "p" * 65}, "--patient: .* at most 64"),
     ],
 )
@@ -152,6 +155,51 @@ def test_folders_may_be_study_codes(run, study, pictures):
     shutil.rmtree(folder / "K2")
     assert list(causes(run(folder, patient_folders="codes"))) == ["loose.png"]
     assert owners(study) == {"K1/a.png": "K1", "K1/later/b.png": "K1", "K2.zip/a.png": "K2"}
+
+
+def test_names_may_start_with_study_codes(run, study, pictures):
+    strays = ["IMG_0001.png", "20240301_1015.png", "K3.png"]
+    folder = pictures("s021_00.png", "day 2/S021_01.png", "P-017 left.png", *strays)
+    assert set(causes(run(folder, patient_prefix=True))) == set(strays)
+    assert owners(study) == {"s021_00.png": "S021", "day 2/S021_01.png": "S021", "P-017 left.png": "P-017"}
+
+
+def test_case_1_of_another_day_is_not_taken_for_the_same_patient(run, study, pictures):
+    run(pictures("Case 1/a.png"), patient_folders="private")
+    failed = causes(run(pictures("case 1/a.png", "Case 2/a.png", folder="next day"), patient_folders="private"))
+    assert list(failed) == ["case 1/a.png"] and owners(study)["Case 1/a.png"] in failed["case 1/a.png"]
+    assert not causes(run(pictures("Case 1/b.png"), patient_folders="private"))
+    assert sorted(patient.frames.count() for patient in study.patients.all()) == [1, 2]
+
+
+def test_grades_come_in_go_out_and_are_never_replaced(run, study, pictures, tmp_path):
+    def grades(study):
+        return dict(Papilla.objects.filter(procedure__patient__study=study).values_list("pole", "grades"))
+
+    head = "file,patient,kidney,pole,grade_Pitting,Grade plugs\n"
+    folder = pictures("a.png", "b.png", table=f"{head}a.png,p1,L,upper,none,1.0\nb.png,p1,L,lower,marked,NA")
+    for name in "ab":
+        Image.new("L", (SMALL["width"], SMALL["height"]), 255).save(folder / f"{name}_mask.png")
+    assert not causes(run(folder, label="papilla", approve=True))
+    expected = {"upper": {"Pitting": "none", "plugs": "1"}, "lower": {"Pitting": "marked"}}
+    assert grades(study) == expected
+    export_to_folder(study=study, format="coco", source_names=False, target=tmp_path / "out", progress=lambda *_: None)
+    assert not causes(run(tmp_path / "out", name="other", approve=True))
+    assert grades(Study.objects.get(slug="other")) == expected
+
+    left_out = causes(run(pictures(table=f"{head}a.png,p1,L,upper,MARKED,\nb.png,p1,L,lower,mraked,")))
+    assert 'already has "none"' in left_out["frames.csv, row 2"]
+    assert "one of marked, none" in left_out["frames.csv, row 3"]
+    assert grades(study) == expected
+
+
+def test_a_repeated_row_with_no_number_is_the_same_papilla_and_still_gets_queued(run, study, pictures, monkeypatch):
+    folder = pictures("a.png", table="file,patient,kidney,pole\na.png,p1,L,upper")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(pipeline, "send_untraced", lambda *_: 1 / 0)
+        run(folder)
+    assert not causes(run(folder))
+    assert (Papilla.objects.count(), Assignment.objects.count()) == (1, 1)
 
 
 def test_one_folder_round_the_patients_is_not_taken_for_a_patient(run, pictures):

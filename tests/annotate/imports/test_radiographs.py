@@ -64,6 +64,14 @@ def test_most_files_decide_a_new_study_and_the_others_fail_alone(tmp_path):
         run(tmp_path, patient="p1", modality="endoscopy")
 
 
+def test_grey_stills_can_be_allowed_as_endoscopy_unless_they_come_from_radiology(tmp_path):
+    Image.fromarray(MADE.picture).save(tmp_path / "grey.png")
+    write_dicom(tmp_path / "film.dcm", kub(1, **SIZE))
+    owner = run(tmp_path, patient="p1", allow_grey=True)
+    assert (owner.batch.study.is_radiograph, list(failures(owner))) == (False, ["film.dcm"])
+    assert owner.batch.recordings.get().source_name == "grey.png"
+
+
 @pytest.mark.parametrize("form", ["masks", "coco"])
 def test_depth_and_spacing_survive_an_export_and_its_import(tmp_path, form):
     folder = write_films(tmp_path / "in", 1, **SIZE)
@@ -133,6 +141,7 @@ def test_text_that_the_window_hides_is_shown_to_the_admin_and_blanked_everywhere
     assert not served.grey()[:40, :48].any() and (served.levels[40:] == made.film.levels[40:]).all()
     assert np.ptp(np.diff(corner(after.thumbnail_url), axis=1)) < 10
     assert after.levels_url != before.levels_url and after.equalised_url != before.equalised_url
+    assert after.pixel_hash == before.pixel_hash and after.thumbnail_url != before.thumbnail_url
     stored = {path.name for path in (tmp_path / "stored").rglob("*") if path.is_file()}
     assert stored == {name.rpartition("/")[2] for name in (*after.files, str(after.recording.original))}
 

@@ -1,5 +1,6 @@
 import io
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.core.files.storage import default_storage
@@ -8,8 +9,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from PIL import Image
 
-from annotate.imports import uploads
+from annotate.imports import pipeline, uploads
 from annotate.imports.models import Import, Upload
+from mlcore.errors import Refusal
 from mlcore.synthetic import scene
 from tests import factories
 
@@ -72,6 +74,20 @@ def test_an_upload_resumes_to_the_same_bytes(api, client, study, monkeypatch):
     assert study.recordings.get().original.read() == content
     [outcome] = client.get(f"{batch['url']}files/").json()["results"]
     assert (outcome["name"], outcome["state"], outcome["patient"]) == ("a.png", "added", "p1")
+
+
+def test_a_client_without_patch_may_override_post(api, client):
+    [slot] = api.declare({"a.png": b"1234"}).json()["uploads"]
+    headers = {"Tus-Resumable": "1.0.0", "Upload-Offset": "0", "X-HTTP-Method-Override": "PATCH"}
+    assert client.post(slot["url"], b"12", "application/offset+octet-stream", headers=headers)["Upload-Offset"] == "2"
+
+
+def test_a_retried_upload_counts_what_its_first_attempt_brought_in(api, monkeypatch):
+    batch = api.upload({"a.png": png(), "b.png": png(1)}, patient="p1")
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "_finish", Mock(side_effect=Refusal("Cut short.")))
+        assert api.finish(batch)["state"] == "stopped"
+    assert api.finish(batch)["summary"]["added"] == 2
 
 
 def test_of_two_requests_for_one_offset_only_one_is_kept(api):

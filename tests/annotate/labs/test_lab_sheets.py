@@ -39,6 +39,13 @@ def test_a_preview_writes_nothing_and_twice_adds_nothing(study, specimen):
     assert (LabResult.objects.count(), Specimen.objects.count(), Procedure.objects.count()) == (2, 2, 3)
 
 
+def test_the_preview_accounts_for_every_row_under_the_studys_own_codes(study, patients):
+    text = "patient,Collection date,Date received,report\np-001,2024-01-20,2024-02-01,COM\nP-002,,,pending\nX,,,UA"
+    outcome = load(study, text, write=False)
+    assert outcome.summary() == "1 new result. 1 row has no result yet. 1 row has a fault."
+    assert [(row["patient"], str(row["reported_on"])) for row in outcome.as_data()["rows"]] == [("P-001", "2024-02-01")]
+
+
 def test_a_new_sheet_corrects_and_an_old_one_does_not_undo_it(study, patients):
     load(study, SHEET)
     assert actions(load(study, "patient,report\nP-001,cystine")) == ["corrected"]

@@ -73,3 +73,14 @@ def test_a_row_without_its_file_is_reported(read):
 def test_an_ambiguous_table_is_refused_with_its_cause(read, text, cause):
     with pytest.raises(Refusal, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize("code", ["#REF!", "#WERT!", "#NAME?", "#NV", "1.23457E+11"])
+def test_a_code_that_a_spreadsheet_spoilt_does_not_join_patients(read, code):
+    with pytest.raises(Refusal, match=r"Row 2 .* spoilt"):
+        read(f"file,patient\na.png,{code}\nB,{code}")
+
+
+def test_every_side_that_an_export_writes_is_read(read):
+    listing = read("file,patient,side\na.png,#12,both\nB,1E5,links")
+    assert list(listing.cases.values()) == [Case("#12", side="both"), Case("1E5", side="left")]

@@ -31,6 +31,7 @@ def paletted(indices, *colours):
         ("masks/a.tif", Image.fromarray(DISC * np.uint16(65535))),
         ("masks/a.jpg", Image.fromarray(WHITE).convert("RGB")),
         ("a_mask.png", Image.fromarray(np.dstack([0 * WHITE] * 3 + [WHITE]))),
+        ("a_mask.png", Image.fromarray(np.dstack([WHITE] * 3 + [WHITE // 3]))),
         ("masks/a.png", paletted((~DISC).astype(np.uint8), (255, 255, 255), (0, 0, 0))),
     ],
 )

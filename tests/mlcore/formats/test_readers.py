@@ -5,7 +5,9 @@ import json
 
 import numpy as np
 import pytest
+from pycocotools import mask as coco_masks
 
+from mlcore import masks
 from mlcore.errors import Refusal
 from mlcore.formats.reading import find
 from mlcore.formats.sheets import Sheet, draw
@@ -152,3 +154,17 @@ def test_yolo(tmp_path, name, names):
     causes = [cause for _, cause in drawn(marked, SIZE)[1]]
     assert (areas(marked, SIZE), empty.marks) == ([("no", 200)], [])
     assert all(word in said for word, said in zip(["box", "fractions", "confidence", "line 6"], causes, strict=True))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_lists_of_names_and_yolo_lines_as_notepad_saves_them(tmp_path, encoding):
+    put(tmp_path, "classes.txt", "pièce\r\n".encode(encoding))
+    put(tmp_path, "labels/a.txt", "0 0 0 1 0 1 1\r\n".encode(encoding))
+    assert [mark.label for mark in sheets_in(tmp_path)[0].marks] == ["pièce"]
+
+
+def test_empty_runs_in_cocos_counts_are_closed_up(tmp_path):
+    runs = {"size": SIZE, "counts": [2, 0, 4, 6, 788]}
+    runs["counts"] = coco_masks.frPyObjects(runs, *SIZE)["counts"].decode()
+    [sheet] = sheets_in(put(tmp_path, "a.json", coco({"a.png": (SIZE, [("stone", runs)])})))
+    assert masks.bounds(draw(sheet, *SIZE)[0][0].mask, *SIZE) == (0, 6, 1, 12)
