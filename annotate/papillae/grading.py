@@ -15,7 +15,9 @@ MOST_GRADES, MOST_CHOICES, LONGEST = 20, 20, 40
 
 
 @transaction.atomic
-def configure(*, study: Study, high_plaque_percent: float, grades: Sequence[Mapping[str, Any]], user: User | None) -> None:
+def configure(
+    *, study: Study, high_plaque_percent: float, grades: Sequence[Mapping[str, Any]], user: User | None
+) -> None:
     """Each of `grades` has a `name` and its `choices`. A grade or a choice that some papilla has cannot go."""
     if not 0 < high_plaque_percent <= 100:
         raise Refusal("The high-plaque threshold is above 0% and at most 100%.")

@@ -54,8 +54,11 @@ class Group:
     @property
     def absence(self) -> str:
         """What stands in place of a figure that is not known."""
-        if any(each.state == State.IN_REVIEW for each in self.findings) and not self.measured:
+        states = set() if self.measured else {each.state for each in self.findings}
+        if State.IN_REVIEW in states:
             return str(State.IN_REVIEW.label)
+        if State.TWO_PAPILLAE in states:
+            return str(State.NO_FRAME.label)
         return str((State.NOT_SEEN if self.state == State.NOT_SEEN else State.NOT_TRACED).label)
 
     @property
