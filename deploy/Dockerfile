@@ -13,6 +13,6 @@ COPY --from=wheel /wheel /tmp/wheel
 RUN pip install --no-cache-dir --constraint /tmp/constraints.txt /tmp/wheel/*.whl
 RUN useradd --create-home --uid 1000 lithotrace && install -d -o lithotrace -m 700 /data
 USER lithotrace
-ENV LITHOTRACE_HOME=/data HF_HOME=/data/hub LITHOTRACE_CACHE=/data/converted
+ENV LITHOTRACE_HOME=/data HF_HOME=/data/hub LITHOTRACE_CACHE=/data/converted NUMBA_CACHE_DIR=/data/compiled
 EXPOSE 8000
 CMD ["lithotrace", "up", "--host", "0.0.0.0", "--no-workers"]

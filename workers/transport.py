@@ -17,7 +17,7 @@ _TAKE = text(
 
 
 class Channel(sqlalchemy.Channel):
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         """kombu's own keeps every delivered message, and builds two queries each time that an idle worker polls."""
         try:
             payload = self.session.execute(_TAKE, {"queue": queue}).scalar()
