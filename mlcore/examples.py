@@ -1,6 +1,6 @@
 """What models learn from, and what they answer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypedDict
 
@@ -16,7 +16,7 @@ Vector = NDArray[np.float32]
 STONE, BONES = "stone", ("spine", "pelvis")
 
 
-class Shot(Protocol):
+class Shot(Hashable, Protocol):
     """One frame, whose pixels and features are fetched only when a model asks, so that many can be held at once."""
 
     width: int
