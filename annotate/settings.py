@@ -5,6 +5,7 @@ from pathlib import Path
 
 import django_stubs_ext
 import environ
+import tzlocal
 from django.utils.functional import lazy
 
 from annotate.runtime import home, postgres
@@ -129,7 +130,7 @@ WHITENOISE_MAX_AGE = 0
 
 LANGUAGE_CODE = "en-gb"
 USE_I18N = False
-TIME_ZONE = env.str("LITHOTRACE_TIME_ZONE", default="UTC")
+TIME_ZONE = env.str("LITHOTRACE_TIME_ZONE", default="") or tzlocal.get_localzone_name() or "UTC"
 DATE_FORMAT = "j M Y"
 
 AUTH_USER_MODEL = "accounts.User"

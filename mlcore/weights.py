@@ -1,6 +1,7 @@
 """Where pretrained models, and graphs converted from them, come from."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -47,6 +48,7 @@ def folder(hub_name: str) -> Path:
     cached = [try_to_load_from_cache(hub_name, name, revision=revision) for name in _FILES]
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
+    print(f"Downloading the pretrained model {hub_name}. This happens once.", file=sys.stderr)
     try:
         downloaded = Path(snapshot_download(hub_name, revision=revision, allow_patterns=list(_FILES)))
         # When the hub cannot be reached, the client hands back whatever an interrupted download left.

@@ -7,6 +7,8 @@ from django.db.models.functions import Lower
 
 from annotate.studies.models import Role
 
+BACKED_UP = "backed up"
+
 
 class User(AbstractUser):
     """A superuser is an admin of every study, and the only one who creates studies."""
@@ -36,4 +38,5 @@ class AuditEvent(models.Model):
     subject_id = models.CharField(max_length=40)
 
     class Meta:
+        indexes = [models.Index(fields=["study", "id"], name="backups", condition=models.Q(action=BACKED_UP))]
         triggers: ClassVar = [pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete)]

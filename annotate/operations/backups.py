@@ -19,7 +19,8 @@ from django.db.models import FileField
 from django.utils import timezone
 from psycopg.pq import Conninfo
 
-from annotate.accounts.models import User
+from annotate.accounts import audit
+from annotate.accounts.models import BACKED_UP, User
 from annotate.cases.models import Footage
 from annotate.imports.models import Upload
 from annotate.imports.scratch import scratch_folder
@@ -44,7 +45,7 @@ def write(target: Path, tick: Tick) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         partial = Path(scratch, "backup.zip")
         for _ in range(MOST_TRIES):
-            withdrawals = Withdrawal.objects.count()
+            withdrawals, studies = Withdrawal.objects.count(), list(Study.objects.all())
             with open(partial, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 with zipfile.ZipFile(file, "w") as archive:
                     result = _fill(archive, tick)
@@ -53,6 +54,8 @@ def write(target: Path, tick: Tick) -> dict[str, Any]:
             # Otherwise the archive may hold a patient who has been withdrawn since it was begun.
             if withdrawals == Withdrawal.objects.count():
                 partial.rename(target)
+                for study in studies:
+                    audit.record(BACKED_UP, study, by=None, study_id=study.pk)
                 return {"file": str(target), "bytes": target.stat().st_size, **result}
     raise Refusal("Patients kept being withdrawn during the backup. Try again afterwards.")
 

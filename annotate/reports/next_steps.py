@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.utils import timezone
+from django.utils.timesince import timesince
 
-from annotate.accounts.models import User
+from annotate.accounts.models import BACKED_UP, AuditEvent, User
 from annotate.cases.models import Frame
 from annotate.imports.annotations.models import AnnotationSet
 from annotate.imports.models import Import
@@ -20,13 +23,15 @@ from annotate.studies.models import Study
 from annotate.tracing.models import Tracing
 from annotate.tracing.services.queue import returned_to, skipped_by_all, waiting_for
 
+_BETWEEN_BACKUPS = timedelta(days=7)
+
 
 @dataclass(frozen=True)
 class Step:
     title: str
     why: str
-    button: str
-    address: str
+    button: str = ""
+    address: str = ""
     posts: bool = False
 
 
@@ -39,6 +44,8 @@ def next_steps(study: Study, user: User, frames: dict[str, int]) -> list[Step]:
         steps += _reviewing(study, user, frames)
     if study.can_administer:
         steps += _training(study, frames)
+    if user.is_superuser and not study.synthetic and any(frames.values()):
+        steps += _backing_up(study)
     steps += _tracing(study, user, frames)
     if study.can_review and not study.is_radiograph and any(frames.values()) and not current_results(study).exists():
         why = "The classifier learns each stone's composition from them. Tracers never see them."
@@ -101,6 +108,14 @@ def _training(study: Study, frames: dict[str, int]) -> Iterator[Step]:
     elif ModelVersion.objects.with_staleness().filter(study=study, live=True, stale=True).exists():  # type: ignore[misc]
         why = "Lab results, classes or patients have changed since a live model was trained."
         yield Step("Retrain the models", why, "Retrain", _page("retrain", study), posts=True)
+
+
+def _backing_up(study: Study) -> Iterator[Step]:
+    events = AuditEvent.objects.filter(study=study, action=BACKED_UP)
+    last = events.order_by("pk").values_list("at", flat=True).last()
+    if timezone.now() - (last or study.created_at) > _BETWEEN_BACKUPS:
+        since = f"The last backup is {timesince(last, depth=1)} old" if last else "This study is in no backup"
+        yield Step("Make a backup", f"{since}. On the server, run: ./run backup FILE")
 
 
 def _tracing(study: Study, user: User, frames: dict[str, int]) -> Iterator[Step]:

@@ -14,6 +14,7 @@ from tabulate import tabulate
 
 from annotate.runtime.command import ProductCommand, Result
 from benchmarks import seeds
+from benchmarks.scratch import scratch_environment
 from mlcore.errors import Refusal
 
 NAMES = [
@@ -83,17 +84,6 @@ class Command(ProductCommand):
             tabulate(targets, headers="keys", floatfmt=".4g"),
         ]
         return "\n\n".join(filter(None, parts))
-
-
-def scratch_environment(home: str) -> dict[str, str]:
-    """This environment without the installation's database, broker and bucket, which a benchmark must never reach."""
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if name in ("LITHOTRACE_WEIGHTS", "LITHOTRACE_CACHE")
-        or not name.startswith(("LITHOTRACE_", "DATABASE_URL", "CELERY_"))
-    }
-    return kept | {"LITHOTRACE_HOME": home, "DJANGO_ALLOW_ASYNC_UNSAFE": "1"}
 
 
 def _is_table(value: object) -> bool:

@@ -1,9 +1,11 @@
 import re
+from datetime import timedelta
 
 import pytest
 from django.utils.html import strip_tags
 
-from annotate.accounts.models import User
+from annotate.accounts import audit
+from annotate.accounts.models import BACKED_UP, User
 from annotate.cases.models import Batch
 from annotate.imports.models import Import
 from annotate.jobs.models import Job
@@ -11,7 +13,7 @@ from annotate.labs.services import record_patient_result
 from annotate.learning.models import Snapshot
 from annotate.reports import views
 from annotate.review.services import corrections, decisions
-from annotate.studies.models import Role
+from annotate.studies.models import Role, Study
 from annotate.tracing.models import Tracing
 from annotate.tracing.services import finishing, practice, queue, revisions
 from annotate.web import paging
@@ -76,6 +78,16 @@ def test_next_steps_follow_the_study_for_each_role(study, admin, steps):
 def test_an_interrupted_upload_is_the_admins_next_step(study, admin, steps):
     Import.objects.create(batch=Batch.objects.create(study=study), title="stones")
     assert steps(admin) == ["Finish an upload", "Invite tracers and a reviewer"]
+
+
+def test_the_installations_admin_is_reminded_after_a_week_with_no_backup(study, admin, steps):
+    owner = User.objects.create(username="owner", is_superuser=True)
+    factories.frame(study)
+    assert "Make a backup" not in steps(owner)
+    Study.objects.update(created_at=study.created_at - timedelta(days=8))
+    assert ["Make a backup" in steps(user) for user in (owner, admin)] == [True, False]
+    audit.record(BACKED_UP, study, by=None, study_id=study.pk)
+    assert "Make a backup" not in steps(owner)
 
 
 def test_a_tracer_is_sent_to_a_second_read_and_not_to_what_they_skipped(study, tracer, steps):

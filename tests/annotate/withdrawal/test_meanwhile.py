@@ -9,6 +9,7 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.test import Client
 
+from annotate.accounts.models import BACKED_UP, AuditEvent
 from annotate.exports import services as exports
 from annotate.imports.models import Import
 from annotate.jobs import running
@@ -105,6 +106,7 @@ def test_a_backup_takes_in_new_work_and_leaves_out_whoever_is_withdrawn_meanwhil
             elsewhere(events.pop(0)).result()
 
     backups.write(tmp_path / "backup.zip", tick)
+    assert AuditEvent.objects.filter(study=study, action=BACKED_UP).count() == 1
     names = zipfile.ZipFile(tmp_path / "backup.zip").namelist()
     assert f"files/{added[0].picture.name}" in names
     assert not {f"files/{gone.picture.name}", f"files/{gone.recording.original.name}"} & set(names)

@@ -1,4 +1,4 @@
-from benchmarks.management.commands.bench import scratch_environment
+from benchmarks.scratch import scratch_environment
 
 
 def test_a_benchmark_is_cut_off_from_the_installations_services(monkeypatch):
