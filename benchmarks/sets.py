@@ -25,8 +25,6 @@ Splits = dict[str, list[TracedFrame]]
 class FileShot:
     """A picture on disk. Its embedding is kept on disk too, as a study's are."""
 
-    spacing = None
-
     def __init__(self, path: Path, variant: str = variants.DEFAULT) -> None:
         self.path, self.variant = path, variants.variant(variant)
         with Image.open(path) as picture:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcore.masks import Box, Picture
-from mlcore.media.film import Film, Grey, Spacing, grey_of
+from mlcore.media.film import Film, Grey, grey_of
 from mlcore.sam import encoder, variants
 from mlcore.sam.embedding import Embedding
 
@@ -23,9 +23,6 @@ class Shot(Hashable, Protocol):
     height: int
     crop: Box
     variant: variants.Variant
-
-    @property
-    def spacing(self) -> Spacing | None: ...
 
     def pixels(self) -> Picture: ...
 
@@ -47,12 +44,11 @@ class LoadedShot:
         crop: Box | None = None,
         variant: str = variants.DEFAULT,
         film: Film | None = None,
-        spacing: Spacing | None = None,
     ) -> None:
         self.height, self.width = picture.shape[:2]
         self.crop = crop or (0, 0, self.width, self.height)
         self.variant = variants.variant(variant)
-        self._picture, self._film, self.spacing = picture, film, spacing
+        self._picture, self._film = picture, film
         self._embedding: Embedding | None = None
         self._vectors: dict[str, Vector] = {}
 

@@ -143,7 +143,7 @@ class _Predictor:
             found = survey(media)
             size, crop = (media.height, media.width), found.blanking.crop(media.width, media.height)
             for time, picture in media.pictures(found.chosen):
-                shot = LoadedShot(found.blanking.apply(picture), crop, self._encoder, media.film(time), media.spacing)
+                shot = LoadedShot(found.blanking.apply(picture), crop, self._encoder, media.film(time))
                 outline = (answer := self._segmenter.predict(shot)).masks
                 stone = masks.union([outline[label] for label in self._stone_labels & outline.keys()], *size)
                 seen = [(area, Sighting(shot, stone))] if (area := masks.area(stone, *size)) else []

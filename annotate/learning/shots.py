@@ -12,7 +12,7 @@ from annotate.sam import embeddings
 from mlcore import recipes
 from mlcore.examples import Vector
 from mlcore.masks import Box, Picture
-from mlcore.media.film import Grey, Spacing, grey_of
+from mlcore.media.film import Grey, grey_of
 from mlcore.sam import variants
 from mlcore.sam.embedding import Embedding
 
@@ -24,11 +24,6 @@ class StoredShot:
         self.frame, self.width, self.height = frame, frame.width, frame.height
         self.crop: Box = tuple(frame.crop)
         self.variant = variants.variant(encoder_name)
-
-    @property
-    def spacing(self) -> Spacing | None:
-        spacing = self.frame.recording.spacing
-        return tuple(spacing) if spacing else None
 
     def pixels(self) -> Picture:
         return self.frame.pixels()

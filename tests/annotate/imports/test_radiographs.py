@@ -46,7 +46,7 @@ def test_a_dicom_makes_a_radiograph_study_and_reaches_models_at_full_depth(tmp_p
     frame = study.frames.get()
     shot = StoredShot(frame, study.encoder)
     assert (shot.grey() == MADE.film.grey()).all() and (shot.pixels() == MADE.picture).all()
-    assert (shot.spacing, shot.crop) == (MADE.spacing, (0, 0, 96, 120))
+    assert (tuple(shot.frame.recording.spacing), shot.crop) == (MADE.spacing, (0, 0, 96, 120))
     assert not study.frames.released().exists()
 
 
