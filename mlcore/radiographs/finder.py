@@ -26,7 +26,7 @@ class Finder(FilmModel):
 
     def learn(self, examples: Sequence[TracedFrame], seed: int, progress: Progress, monitor: Monitor) -> None:
         syllabus = Syllabus(with_only(examples, stones=True))
-        self.settings |= Searcher.plan(self.settings, len(syllabus.usable))
+        self.settings |= Searcher.plan(self.settings, syllabus)
         devices.reuse_freed_memory()
         torch.manual_seed(seed)
         self.searcher = Searcher(self.settings)

@@ -16,6 +16,7 @@ from mlcore import devices
 from mlcore.examples import TracedFrame
 from mlcore.radiographs.classifier import resnet50
 from mlcore.radiographs.settings import MASK_RCNN
+from mlcore.segmentation.batches import Syllabus
 from mlcore.segmentation.pictures import PictureSegmenter, in_32s
 
 _LEVELS = {"layer1": 256, "layer2": 512, "layer3": 1024, "layer4": 2048}
@@ -74,9 +75,9 @@ class Bones(PictureSegmenter):
     declared = MASK_RCNN
 
     @classmethod
-    def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
+    def plan(cls, settings: dict[str, Any], syllabus: Syllabus) -> dict[str, Any]:
         side = settings["side"] or (512 if devices.best().type == "cuda" else 256)
-        return {"steps": settings["steps"] or min(400 + 4 * frames, 4000), "side": in_32s(side)}
+        return {"steps": settings["steps"] or min(400 + 4 * len(syllabus.usable), 4000), "side": in_32s(side)}
 
     def build(self) -> nn.Module:
         return Network(len(self.settings["labels"]), self.settings["side"])

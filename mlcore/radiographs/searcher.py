@@ -17,6 +17,7 @@ from mlcore.radiographs import spots
 from mlcore.radiographs.network import STRIDE, Network
 from mlcore.radiographs.settings import FINDER
 from mlcore.sam.placement import Placement, Scores
+from mlcore.segmentation.batches import Syllabus
 from mlcore.segmentation.segmenter import Segmenter
 
 _CROP = 128
@@ -32,8 +33,8 @@ class Searcher(Segmenter):
     declared = FINDER
 
     @classmethod
-    def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
-        return {"steps": settings["steps"] or min(300 + 2 * frames, _MOST_STEPS)}
+    def plan(cls, settings: dict[str, Any], syllabus: Syllabus) -> dict[str, Any]:
+        return {"steps": settings["steps"] or min(300 + 2 * len(syllabus.usable), _MOST_STEPS)}
 
     def build(self) -> nn.Module:
         return Network(len(self.settings["labels"]))

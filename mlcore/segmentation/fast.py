@@ -14,6 +14,7 @@ from mlcore.muon import Muon
 from mlcore.sam import variants
 from mlcore.sam.placement import Placement
 from mlcore.segmentation import glance
+from mlcore.segmentation.batches import Syllabus
 from mlcore.segmentation.network import UPSCALE, Network
 from mlcore.segmentation.segmenter import Segmenter
 from mlcore.segmentation.settings import FAST
@@ -28,9 +29,10 @@ class Fast(Segmenter):
     declared = FAST
 
     @classmethod
-    def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
+    def plan(cls, settings: dict[str, Any], syllabus: Syllabus) -> dict[str, Any]:
         # The first frames each teach a lot. Later ones mostly repeat them, and tracers are waiting.
-        steps = settings["steps"] or min(30 + 6 * frames, 100 + 3 * frames, _MOST_STEPS)
+        frames = len(syllabus.usable)
+        steps = settings["steps"] or min(30 + 6 * frames, 100 + 3 * syllabus.variety(), _MOST_STEPS)
         return {"steps": steps, "passes": round(steps * settings["batch"] / frames, 2)}
 
     def build(self) -> nn.Module:

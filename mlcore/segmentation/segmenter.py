@@ -50,7 +50,7 @@ class Segmenter(ABC):
         values |= {"labels": syllabus.labels, "encoder": examples[0].shot.variant.name}
         devices.reuse_freed_memory()
         torch.manual_seed(seed)
-        model = cls(values | cls.plan(values, len(syllabus.usable)))
+        model = cls(values | cls.plan(values, syllabus))
         Training(model, syllabus, seed).run(progress, monitor or Monitor())
         return model
 
@@ -62,8 +62,8 @@ class Segmenter(ABC):
 
     @classmethod
     @abstractmethod
-    def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
-        """The settings that were left at 0, decided for this many frames and this machine."""
+    def plan(cls, settings: dict[str, Any], syllabus: Syllabus) -> dict[str, Any]:
+        """The settings that were left at 0, decided for these frames and this machine."""
 
     @abstractmethod
     def build(self) -> nn.Module:

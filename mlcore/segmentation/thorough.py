@@ -11,6 +11,7 @@ from transformers import AutoModel
 from mlcore import weights
 from mlcore.sam import variants
 from mlcore.sam.networks import EncoderNetwork
+from mlcore.segmentation.batches import Syllabus
 from mlcore.segmentation.network import UPSCALE, Network
 from mlcore.segmentation.pictures import PictureSegmenter, in_32s, standardised
 from mlcore.segmentation.settings import THOROUGH
@@ -54,8 +55,11 @@ class Thorough(PictureSegmenter):
     declared = THOROUGH
 
     @classmethod
-    def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
-        return {"steps": settings["steps"] or min(300 + 4 * frames, 10_000), "side": in_32s(settings["side"])}
+    def plan(cls, settings: dict[str, Any], syllabus: Syllabus) -> dict[str, Any]:
+        return {
+            "steps": settings["steps"] or min(300 + 4 * len(syllabus.usable), 10_000),
+            "side": in_32s(settings["side"]),
+        }
 
     def build(self) -> nn.Module:
         return TunedNetwork(self.settings)

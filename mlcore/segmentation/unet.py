@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from mlcore import devices, weights
 from mlcore.segmentation import losses
+from mlcore.segmentation.batches import Syllabus
 from mlcore.segmentation.pictures import PictureSegmenter, in_32s, standardised
 from mlcore.segmentation.settings import BACKBONES, UNET
 
@@ -39,11 +40,11 @@ class Unet(PictureSegmenter):
     declared = UNET
 
     @classmethod
-    def plan(cls, settings: dict[str, Any], frames: int) -> dict[str, Any]:
+    def plan(cls, settings: dict[str, Any], syllabus: Syllabus) -> dict[str, Any]:
         has_gpu = devices.best().type == "cuda"
         height, width = _PAPER_SIZE if has_gpu else _CPU_SIZE
         return {
-            "steps": settings["steps"] or min(300 + 8 * frames, 20_000 if has_gpu else 4000),
+            "steps": settings["steps"] or min(300 + 8 * len(syllabus.usable), 20_000 if has_gpu else 4000),
             "height": in_32s(settings["height"] or height),
             "width": in_32s(settings["width"] or width),
         }

@@ -163,6 +163,11 @@ def test_of_many_frames_few_are_held_and_only_those_drawn_are_embedded(monkeypat
     assert sum(frame.shot.reads for frame in examples) <= 6 * 4
 
 
-def test_a_huge_study_gets_no_more_steps_than_a_large_one():
-    settings = {"steps": 0, "batch": 8}
-    assert fast.Fast.plan(settings, 10**6)["steps"] == fast.Fast.plan(settings, 1000)["steps"]
+@pytest.mark.parametrize(
+    ("patients", "frames_each", "labels", "steps"),
+    [(20, 1, 1, 150), (400, 1, 1, 1300), (100, 4, 1, 700), (100, 4, 4, 1300), (16, 25, 1, 340), (5000, 1, 1, 1500)],
+)
+def test_steps_follow_the_variety_of_the_frames_up_to_a_limit(patients, frames_each, labels, steps):
+    shot, traced = LoadedShot(np.zeros((2, 2, 3), np.uint8)), masks.encode(np.ones((2, 2), bool))
+    examples = [TracedFrame(shot, dict.fromkeys(range(labels), traced), patient) for patient in range(patients)]
+    assert fast.Fast.plan({"steps": 0, "batch": 8}, batches.Syllabus(examples * frames_each))["steps"] == steps
