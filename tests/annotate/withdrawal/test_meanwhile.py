@@ -97,6 +97,8 @@ def test_it_is_refused_while_an_import_could_bring_the_patient_back(study, monke
 
 def test_a_backup_takes_in_new_work_and_leaves_out_whoever_is_withdrawn_meanwhile(study, tmp_path):
     gone, added = factories.frame(study), []
+    # A patient who stays, so that files are still being copied after the withdrawal.
+    factories.frame(study, gone.pixels()[:8, :8], patient="p3")
     events = [lambda: withdraw(gone), lambda: added.append(factories.frame(study, patient="p2"))]
     size = default_storage.size(gone.picture.name)
 
