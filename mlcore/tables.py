@@ -25,6 +25,7 @@ MAX_CELLS = 20_000_000
 HEADER_WITHIN = 30  # filled rows
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+_XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
 class Row(NamedTuple):
@@ -163,6 +164,25 @@ def _sheet_records(sheet: Any, glance: bool) -> Iterator[list[str]]:
     with _damage_explained():
         for cells in islice(sheet.iter_rows(), 1000 if glance else MAX_ROWS):
             yield [_shown(cell) for cell in cells]
+        if not glance:
+            _check_formulas(sheet)
+
+
+def _check_formulas(sheet: Any) -> None:
+    """Scripts save a formula without its result, and openpyxl gives that as it gives an empty cell."""
+    from openpyxl.xml.functions import iterparse
+
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            if element.tag == f"{_XML}row":
+                for cell in element.iterfind(f"{_XML}c[{_XML}f]"):
+                    result, kind = cell.findtext(f"{_XML}v"), cell.get("t")
+                    if not (result or kind == "inlineStr" or (result, kind) == ("", "str")):
+                        raise Refusal(
+                            f"The formula in {cell.get('r', 'one cell')} was saved without its result. Open the "
+                            "workbook in a spreadsheet program and save it again."
+                        )
+                element.clear()
 
 
 @contextmanager

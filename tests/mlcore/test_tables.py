@@ -1,5 +1,6 @@
 import datetime
 import io
+import zipfile
 
 import openpyxl
 import pytest
@@ -52,6 +53,37 @@ def test_a_workbook_reads_as_it_looks():
     book.copy_worksheet(sheet)
     with pytest.raises(Refusal, match="Several sheets"):
         read(saved(book))
+
+
+def with_formula(cell):
+    """A workbook whose B2 is this XML, behind a cover sheet with a formula that has no result."""
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["=1+1"])
+    sheet = book.create_sheet()
+    sheet.append(["patient", "COM"])
+    sheet.append([1, 2])
+    with zipfile.ZipFile(io.BytesIO(saved(book))) as before, zipfile.ZipFile(file, "w") as after:
+        for name in before.namelist():
+            after.writestr(name, before.read(name).replace(b'<c r="B2" t="n"><v>2</v></c>', cell.encode()))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [
+        ('<c r="B2"><f>1-1</f><v>0</v></c>', "0"),
+        ('<c r="B2" t="str"><f>""</f><v></v></c>', ""),
+        ('<c r="B2" s="0"/>', ""),
+    ],
+)
+def test_a_formula_reads_as_its_saved_result(cell, shown):
+    assert read(with_formula(cell)).rows == [(2, ["1", shown])]
+
+
+@pytest.mark.parametrize("cell", ['<c r="B2"><f>100-20</f><v/></c>', '<c r="B2" t="str"><f>100-20</f></c>'])
+def test_a_formula_without_its_result_is_not_taken_for_an_empty_cell(cell):
+    with pytest.raises(Refusal, match="formula in B2 was saved without its result"):
+        read(with_formula(cell))
 
 
 @pytest.mark.parametrize(
