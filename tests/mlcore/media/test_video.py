@@ -133,7 +133,10 @@ def test_stamps_that_only_count_packets_do_not_shuffle_the_frames(tmp_path, suff
         (720, "ITU709", "yuv420p", {}),
         (720, "ITU601", "yuv420p", {"colorspace": "smpte170m"}),
         (96, "ITU709", "yuv422p10le", {"colorspace": "bt709", "color_range": "pc", "flags": "+ildct"}),
-        (96, "BT2020", "yuv420p10le", {"colorspace": "bt2020nc", "color_primaries": "bt2020", "color_trc": "bt709"}),
+        *[
+            (96, "BT2020", "yuv420p10le", {"colorspace": "bt2020nc", "color_primaries": "bt2020", "color_trc": curve})
+            for curve in ("bt709", "bt2020-10", "unknown", "log100")
+        ],
     ],
 )
 def test_colours_are_those_that_a_player_shows(tmp_path, height, matrix, pixels, options):
