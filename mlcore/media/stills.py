@@ -40,6 +40,7 @@ class Stills(Media):
             limits.check_pixels(*self._image.size)
             self.tags = {"Format": str(self._image.format)}
             self._pages = self._full_pages() if self._image.format == "TIFF" else [0]
+            self._image.seek(self._pages[0])
             # Decoding takes away both the tiles and a TIFF's orientation.
             is_deep = len(self._pages) == 1 and any(_DEEP_COLOUR.search(str(tile.args)) for tile in self._image.tile)
             orientation = self._image.getexif().get(ExifTags.Base.Orientation)
@@ -97,9 +98,11 @@ class Stills(Media):
     def _deep_in_colour(self, file: BinaryIO) -> tuple[Picture, Film | None]:
         """Three channels of 16 bits, of which Pillow would keep the top 8. Equal ones are a film."""
         file.seek(0)
-        values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
-        if values is None:
-            return self._page(self._pages[0])
+        data, [page] = np.frombuffer(file.read(), np.uint8), self._pages
+        _, decoded = cv2.imdecodemulti(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB, range=(page, page + 1))
+        if not decoded:
+            return self._page(page)
+        values = decoded[0]
         if (values != values[..., :1]).any():
             return self._in_srgb(Image.fromarray(to_picture(values, 0, _sensor_white(values)))), None
         film = self._deep(np.ascontiguousarray(values[..., 0]))

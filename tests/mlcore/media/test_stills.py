@@ -5,7 +5,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, TiffImagePlugin
 
 from mlcore.errors import Refusal
 from mlcore.media.opening import looks_like_media, open_media
@@ -48,6 +48,18 @@ def test_deep_grey_is_scaled_not_clipped(form, bits):
 def test_deep_colour_is_scaled_like_deep_grey(suffix, bits):
     deep = np.rint(PICTURE / 255 * (2**bits - 1)).astype(np.uint16)
     assert (only_picture(io.BytesIO(cv2.imencode(suffix, deep[..., ::-1])[1])) == PICTURE).all()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_deep_colour_is_read_from_its_own_page_wherever_the_preview_lies(order):
+    deep = np.rint(PICTURE / 255 * 4095).astype(np.uint16)
+    preview = saved(Image.fromarray(PICTURE[::2, ::2]), "TIFF", tiffinfo={254: 1}).getvalue()
+    file = io.BytesIO()
+    with TiffImagePlugin.AppendingTiffWriter(file) as pages:
+        for page in [preview, cv2.imencode(".tif", deep[..., ::-1])[1].tobytes()][::order]:
+            pages.write(page)
+            pages.newFrame()
+        assert np.array_equal(only_picture(io.BytesIO(file.getvalue())), PICTURE)
 
 
 def test_a_colour_profile_is_obeyed_unless_it_is_srgb_or_broken():
