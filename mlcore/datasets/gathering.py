@@ -193,7 +193,8 @@ def is_zip(name: str) -> bool:
 
 def _name_of(member: zipfile.ZipInfo) -> str:
     """Without the flag, Windows means the format's own code page, and macOS means UTF-8 all the same."""
-    if member.flag_bits & _UTF8_FLAG or member.filename.isascii():
+    # From Python 3.12 on, a name that came in a Unicode field of its own has taken the place of the original.
+    if member.flag_bits & _UTF8_FLAG or member.filename.isascii() or member.filename != member.orig_filename:
         return member.filename
     return text_of(member.filename.encode("cp437"), ("utf-8", "cp437"))
 

@@ -1,6 +1,9 @@
 import io
 import os
+import struct
+import sys
 import zipfile
+import zlib
 
 import pytest
 from hypothesis import given, settings
@@ -120,3 +123,11 @@ def test_names_without_the_utf8_flag_are_read_as_macos_and_windows_write_them(la
     stand_in = "Q" * len(written)
     archive = zipped({f"m{stand_in}ller.png": b"a"}).replace(f"m{stand_in}ller".encode(), b"m" + written + b"ller")
     assert contents(lay_out({"set.zip": archive}, "set.zip")) == {"müller.png": b"a"}
+
+
+def test_a_name_may_come_in_a_unicode_field_of_its_own(lay_out):
+    member, name = zipfile.ZipInfo("Lodz.png"), "Łódź.png"
+    field = struct.pack("<BL", 1, zlib.crc32(b"Lodz.png")) + name.encode()
+    member.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    expected = name if sys.version_info >= (3, 12) else "Lodz.png"
+    assert contents(lay_out({"set.zip": zipped({member: b"a"})}, "set.zip")) == {expected: b"a"}
