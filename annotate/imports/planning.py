@@ -15,9 +15,11 @@ UNNAMED = (
     "Say whose these files are: name one patient (--patient), add a frames.csv with the columns file and patient, "
     "or take patients from the names of folders (--patient-folders) or files (--patient-prefix)."
 )
-# A code has a digit and is no date, so that neither IMG_0001.jpg nor 20240301_1015.mp4 makes up a patient.
-_PREFIX = re.compile(r"(?!(?:19|20)\d\d[-.]?[01]\d[-.]?[0-3]\d)([^_ \d]*\d[^_ ]*)[_ ]")
-_PREFIX_RULE = "Start its name with a study code that has a digit and is no date, then an underscore or a space."
+# A code has a digit and no date, so that neither IMG_0001.jpg nor VID20240301_1015.mp4 makes up a patient.
+_YEAR, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|[12]\d|3[01])"
+_DATE = rf"{_YEAR}(?:{_DAY}{_DAY}|[-.]\d\d?[-.]\d)|{_DAY}{_DAY}{_YEAR}|\d\d?[-.]\d\d?[-.](?:{_YEAR}|\d\d)(?!\d)"
+_PREFIX = re.compile(rf"(?![^_ \d]*(?:{_DATE}))([^_ \d]*\d[^_ ]*)[_ ]")
+_PREFIX_RULE = "Start its name with a study code that has a digit and no date, then an underscore or a space."
 _STRAY_TABLE = "A table of files and patients must be named frames.csv. Import lab sheets under Lab results."
 _UNSUPPORTED = "This is not a video, picture, DICOM or annotation file that can be read."
 

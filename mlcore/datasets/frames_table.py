@@ -33,7 +33,8 @@ _WORDS = {
     "spacing_at": {"patient": "patient", "detector": "detector"},
 }
 # How R, pandas, databases and spreadsheets write a missing value. Read as a code, it would be one invented patient.
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null"}
+_MISSING = _NO_VALUE | {"none", "unknown", "-", "?"}
 # A spreadsheet's error, in any language, or a long number that it has rounded. Either would make many patients one.
 _SPOILT_CODE = re.compile(r"#\S+[!?]|#N/?[DV]|\d([.,]\d+)?[Ee]\+\d+")
 _GRADE = re.compile(r"grade[ _](.+)", re.IGNORECASE)
@@ -121,8 +122,8 @@ def _rows(name: str, table: Table, left_out: dict[str, str]) -> Iterator[tuple[s
         spacing = _spacing(values.pop("across", ""), values.pop("down", ""), number)
         whole = dict(zip(keys, cells, strict=True))
         whole |= {key: "" for key in whole.keys() & {"kidney", "pole", "papilla"} if whole[key].lower() in _MISSING}
-        # "none" is a grade like any other.
-        grades = {name: cells[at] for name, at in graded.items() if cells[at].lower() not in _MISSING - {"none"} | {""}}
+        # "none" and "-" are grades like any other.
+        grades = {name: cells[at] for name, at in graded.items() if cells[at].lower() not in _NO_VALUE}
         yield written, Case(**values, spacing=spacing, grades=grades, row=row, cells=whole | values)
 
 

@@ -158,10 +158,11 @@ def test_folders_may_be_study_codes(run, study, pictures):
 
 
 def test_names_may_start_with_study_codes(run, study, pictures):
-    strays = ["IMG_0001.png", "20240301_1015.png", "K3.png"]
-    folder = pictures("s021_00.png", "day 2/S021_01.png", "P-017 left.png", *strays)
+    strays = ["IMG_0001.png", "20240301_1015.png", "01-03-2024_1.png", "VID20240301_1.png", "1.3.24 a.png", "K3.png"]
+    folder = pictures("s021_00.png", "day 2/S021_01.png", "P-017 left.png", "2024-0112_1.png", *strays)
     assert set(causes(run(folder, patient_prefix=True))) == set(strays)
-    assert owners(study) == {"s021_00.png": "S021", "day 2/S021_01.png": "S021", "P-017 left.png": "P-017"}
+    codes = {"s021_00.png": "S021", "day 2/S021_01.png": "S021", "P-017 left.png": "P-017"}
+    assert owners(study) == codes | {"2024-0112_1.png": "2024-0112"}
 
 
 def test_case_1_of_another_day_is_not_taken_for_the_same_patient(run, study, pictures):
@@ -191,6 +192,13 @@ def test_grades_come_in_go_out_and_are_never_replaced(run, study, pictures, tmp_
     assert 'already has "none"' in left_out["frames.csv, row 2"]
     assert "one of marked, none" in left_out["frames.csv, row 3"]
     assert grades(study) == expected
+
+
+def test_a_minus_is_a_grade_and_no_missing_value(run, study, pictures):
+    table = "file,patient,kidney,pole,grade_Pits\na.png,p1,L,upper,+\nb.png,p1,L,mid,-\nc.png,p1,L,lower,unknown"
+    assert not causes(run(pictures("a.png", "b.png", "c.png", table=table)))
+    graded = dict(Papilla.objects.values_list("pole", "grades__Pits"))
+    assert graded == {"upper": "+", "middle": "-", "lower": "unknown"}
 
 
 def test_a_repeated_row_with_no_number_is_the_same_papilla_and_still_gets_queued(run, study, pictures, monkeypatch):
