@@ -74,7 +74,7 @@ def take_annotations(
     annotations.frames, annotations.empty_frames = counts["frames"], counts["empty"]
     annotations.state = State.WAITING if annotations.frames else State.DISCARDED
     annotations.save()
-    if approve and annotations.frames and not _unlabelled(annotations):
+    if approve and annotations.frames and not (_unlabelled(annotations) or _unoriented(annotations)):
         annotations = _accept(annotations.pk, approve=True, previewed=False, user=user, progress=progress)
     return summary(annotations), stager.failures
 
@@ -92,7 +92,8 @@ def summary(annotations: AnnotationSet) -> dict[str, Any]:
     elif annotations.state == State.DISCARDED:
         message = "The annotations were discarded." if annotations.frames else "No annotation fitted a picture."
     else:
-        message = _unlabelled(annotations) or "The annotations are waiting for you on the import's page."
+        cause = _unlabelled(annotations) or _unoriented(annotations)
+        message = cause or "The annotations are waiting for you on the import's page."
     return {
         "id": annotations.batch_id,
         "state": annotations.state,
@@ -206,6 +207,16 @@ def _waiting(pk: int) -> AnnotationSet:
     if annotations.state != State.WAITING or annotations.is_being_accepted:
         raise Refusal("These annotations have been accepted or discarded already.")
     return annotations
+
+
+def _unoriented(annotations: AnnotationSet) -> str:
+    """An object map does not say which row is the top. Only an ANALYZE image stores its own rows in the same order."""
+    if not annotations.sheets.filter(can_flip=True, frame__recording__voxels="").exists():
+        return ""
+    return (
+        "The annotations are waiting: an object map may lie upside down on a picture that is not an ANALYZE image. "
+        "Check the outlines on the import's page."
+    )
 
 
 def _unlabelled(annotations: AnnotationSet) -> str:

@@ -65,6 +65,15 @@ def test_what_only_a_preview_could_show_to_be_wrong_is_not_approved_unseen(study
     assert "EXIF" in causes(summary)["a.xml: turned.jpg"] and "reached" in causes(summary)["a.xml: bare.png"]
 
 
+def test_an_object_map_is_approved_unseen_only_on_an_analyze_image(study, bring):
+    top_row = object_map(np.array(mask(1, 1))[None], ["Original", "stone"])
+    summary = bring({"a.png": picture(0), "a.obj": top_row})
+    assert (summary["state"], study.tracings.count()) == ("waiting", 0) and "upside down" in summary["message"]
+    voxels = np.array(picture(1).convert("L")).tobytes()
+    bring({"b.hdr": analyze_header(64, 48, 1, 2), "b.img": voxels, "b.obj": top_row})
+    assert study.tracings.get().state == "approved"
+
+
 def test_blank_masks_alone_still_say_that_nothing_is_there(study, bring):
     bring({"images/a.png": picture(0), "masks/a.png": mask(0)}, label="polyp")
     assert tracings_of(study) == {"a": ([], ["polyp"])}

@@ -9,6 +9,8 @@ from django.test.utils import CaptureQueriesContext
 from PIL import Image
 
 from annotate.exports.services import export_to_folder
+from annotate.imports.annotations.models import AnnotationSet
+from annotate.imports.annotations.services import _accept
 from annotate.imports.planning import Naming
 from annotate.imports.services import import_path
 from annotate.labs.blinding import disclose
@@ -121,10 +123,10 @@ def bring(folder, name):
     """The study, and all that the import left out."""
     options = {"naming": Naming(), "label": "", "approve": True, "progress": lambda *_: None}
     owner, summary = import_path(source=folder, study_name=name, **options)
-    causes = [
-        *owner.outcomes.values_list("cause", flat=True),
-        *(x["cause"] for x in summary["annotations"]["left_out"]),
-    ]
+    # Object maps on PNG pictures wait for the preview.
+    staged = AnnotationSet.objects.get(batch=summary["annotations"]["id"])
+    accepted = _accept(staged.pk, approve=True, previewed=True, user=None, progress=lambda *_: None)
+    causes = [*owner.outcomes.values_list("cause", flat=True), *accepted.left_out.values_list("cause", flat=True)]
     return owner.batch.study, "".join(causes)
 
 
