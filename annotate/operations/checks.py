@@ -14,7 +14,7 @@ from annotate.jobs.models import Job, Worker
 from annotate.runtime import home
 from annotate.studies.models import Study
 from annotate.withdrawal.models import Withdrawal
-from mlcore.composition.features import BACKBONES
+from mlcore.composition.settings import BACKBONES
 from mlcore.errors import Refusal
 from mlcore.sam import variants
 from mlcore.weights import folder as weights_folder

@@ -70,7 +70,7 @@ def train(
     _, duals, tuned = min(fits, key=lambda fit: fit[0])
     return DinoColourClassifier(
         {"mean": mean, "spread": spread, "weights": rows.T @ duals, "biases": duals.sum(0)},
-        given | cohort.summary | tuned | {"backbones": list(features.BACKBONES)},
+        given | cohort.summary | tuned | {"backbones": list(declared.BACKBONES)},
     )
 
 

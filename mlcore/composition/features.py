@@ -10,11 +10,11 @@ from torch import Tensor
 
 from mlcore import devices, weights
 from mlcore.composition.base import Numbers, cut_out, remembered
+from mlcore.composition.settings import BACKBONES
 from mlcore.examples import Sighting, Vector
 from mlcore.masks import Mask, Picture
 from mlcore.sam.placement import COLOUR_SPREAD, MEAN_COLOUR
 
-BACKBONES = ("facebook/dinov2-small", "timm/convnext_tiny.fb_in22k")
 _SIDE, _DINO_CELLS = 224, 16
 _DINO_LAYERS = (3, 6, 9, 12)
 _BINS = (64, 16, 16)

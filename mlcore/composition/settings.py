@@ -3,6 +3,8 @@
 from mlcore.settings import Setting
 
 FEATURE_SETS = ("eH", "eS", "eV", "eHSV", "LBP", "LBP+eH", "LBP+eHSV")
+BACKBONES = ("facebook/dinov2-small", "timm/convnext_tiny.fb_in22k")
+"""Of the default recipe."""
 BASELINES = {"commonest_class": "commonest class", "scope_only": "scope only", "background_only": "background only"}
 
 _EVERY = (

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from mlcore import weights
-from mlcore.composition.features import BACKBONES
+from mlcore.composition.settings import BACKBONES
 from mlcore.sam.variants import variant
 
 

@@ -92,6 +92,11 @@ def test_starting_twice_gets_one_line(server, command):
     assert "up already" in second.stderr
 
 
+def test_listing_the_commands_does_not_wait_for_torch():
+    check = "import sys, annotate.cli; sys.argv[1:] = ['help']; annotate.cli.main(); sys.exit('torch' in sys.modules)"
+    assert b"doctor" in subprocess.check_output([sys.executable, "-c", check])
+
+
 def test_the_web_process_never_imports_torch(committed):
     check = "import sys, annotate.wsgi; print(*{'torch', 'transformers', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""

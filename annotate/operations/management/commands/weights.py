@@ -6,7 +6,7 @@ from django.core.management import CommandParser
 
 from annotate.runtime.command import ProductCommand, Result
 from mlcore import weights
-from mlcore.composition.features import BACKBONES
+from mlcore.composition.settings import BACKBONES
 from mlcore.sam.variants import variant
 
 
