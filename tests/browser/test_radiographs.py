@@ -9,10 +9,11 @@ from benchmarks.editor_driver import PATIENCE_MS, Editor
 from mlcore import masks
 from mlcore.sam.simulation import iou
 from mlcore.synthetic import scene
-from mlcore.synthetic.films import kub, write_dicom
+from mlcore.synthetic.films import kub
 from tests import factories
 from tests.annotate.tracing.test_findings import with_findings
 from tests.browser.editor.pictures import saved, screen
+from tests.film_files import write_dicom
 
 
 @pytest.fixture

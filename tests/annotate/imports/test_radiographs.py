@@ -16,8 +16,9 @@ from mlcore.errors import Refusal
 from mlcore.media.blanking import Blanking
 from mlcore.media.film import Film
 from mlcore.synthetic import scene
-from mlcore.synthetic.films import kub, write_dicom, write_films
+from mlcore.synthetic.films import kub
 from tests import factories
+from tests.film_files import write_dicom, write_films
 
 SIZE = {"width": 96, "height": 120}
 MADE = kub(0, **SIZE)

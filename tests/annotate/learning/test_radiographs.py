@@ -21,6 +21,7 @@ from mlcore.radiographs import searcher
 from mlcore.synthetic import films
 from tests import factories
 from tests.annotate.learning.test_commands import lithotrace, table
+from tests.film_files import write_dicom, write_films
 
 SPLITS = ["train"] * 6 + ["validation"] * 3 + ["test"] * 3
 
@@ -113,14 +114,14 @@ def test_approved_labels_are_checked_by_a_finder_that_did_not_learn_from_them(tr
 
 
 def test_predict_takes_the_spacing_in_frames_csv_over_a_files_own(trained, db, tmp_path):
-    folder = films.write_films(tmp_path / "in", 2, width=192, height=240)
+    folder = write_films(tmp_path / "in", 2, width=192, height=240)
     (folder / "frames.csv").write_text("file;spacing_mm\np001;0,25")
     lithotrace("predict", folder, "--study", trained[0].slug, "--out", tmp_path / "out")
     assert [float(row["spacing_x_mm"]) for row in table(tmp_path / "out")] == [0.25, pytest.approx(kub(0).spacing[0])]
 
 
 def test_predict_writes_the_mask_and_the_candidates_of_a_dicom(trained, db, tmp_path):
-    source = films.write_dicom(tmp_path / "film.dcm", kub(30), inverted=True)
+    source = write_dicom(tmp_path / "film.dcm", kub(30), inverted=True)
     lithotrace("predict", source, "--study", trained[0].slug, "--out", tmp_path / "out")
     [row] = table(tmp_path / "out")
     left, top, right, bottom = json.loads(row["candidates"])[0]["box"]

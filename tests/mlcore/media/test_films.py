@@ -14,7 +14,8 @@ from mlcore.media.film import Film, equalised
 from mlcore.media.kinds import Kind, admit, kind_of
 from mlcore.media.opening import open_media
 from mlcore.synthetic import scene
-from mlcore.synthetic.films import kub, write_dicom
+from mlcore.synthetic.films import kub
+from tests.film_files import write_dicom
 from tests.mlcore.media.test_dicom import dicom
 from tests.mlcore.media.test_stills import saved
 
