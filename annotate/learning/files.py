@@ -80,15 +80,19 @@ def predict(*, study: Study, source: Path, out: Path, progress: Watcher, allow_g
 
 def _publish(staged: Path, out: Path) -> None:
     """Only a finished run replaces the last one, and none of the last one's masks stays to pass for a new one."""
-    if (out / TABLE).exists():
-        with (out / TABLE).open(newline="", errors="replace", encoding="utf-8") as table:
-            earlier = {row.get("mask") for row in csv.DictReader(table)}
-        for path in list((out / "masks").iterdir()):
-            if f"masks/{path.name}" in earlier:
-                path.unlink()
+    for path in _listed(out / TABLE, out / "masks") if (out / TABLE).exists() else []:
+        path.unlink()
     (staged / TABLE).replace(out / TABLE)
-    for path in list(staged.iterdir()):
+    # A file that failed halfway has left masks, but no rows.
+    for path in _listed(out / TABLE, staged):
         path.replace(out / "masks" / path.name)
+
+
+def _listed(table: Path, folder: Path) -> list[Path]:
+    """The folder's masks that the table names."""
+    with table.open(newline="", errors="replace", encoding="utf-8") as file:
+        names = {row.get("mask") for row in csv.DictReader(file)}
+    return [path for path in folder.iterdir() if f"masks/{path.name}" in names]
 
 
 def _pictures(files: dict[str, Path], source: Path, out: Path) -> dict[str, Path]:

@@ -24,7 +24,8 @@ def require_own_store() -> None:
     """Files are named after rows' ids, so two databases on one store would replace and delete each other's."""
     locks.until_commit("installation")
     with connection.cursor() as cursor:
-        cursor.execute("INSERT INTO installation SELECT WHERE NOT EXISTS (SELECT FROM installation)")
+        # The id is older than this transaction, so a start that dies after writing the mark still owns it.
+        cursor.execute("UPDATE installation SET paired = true WHERE NOT paired")
         is_new = cursor.rowcount == 1
         cursor.execute("SELECT id::text FROM installation")
         ours = cursor.fetchone()[0].encode()

@@ -23,6 +23,7 @@ from annotate.learning import services
 from annotate.runtime import database
 from mlcore import masks, synthetic
 from mlcore.composition import features
+from mlcore.errors import Refusal
 from mlcore.sam import variants
 from mlcore.segmentation import training
 from tests import factories
@@ -186,6 +187,13 @@ def test_only_a_finished_run_replaces_the_last_and_none_of_its_masks_stay(predic
     assert table(out) == rows
     predict(second)
     assert {path.name for path in out.rglob("*")} == {"predictions.csv", "masks", "b.png", "notes.txt"}
+
+
+def test_a_file_that_fails_halfway_leaves_no_mask(predict, tmp_path, monkeypatch):
+    monkeypatch.setattr("annotate.learning.files._Predictor._call", Mock(side_effect=Refusal("It breaks off.")))
+    with pytest.raises(CommandError, match=r"a\.png"):
+        predict(save(tmp_path / "a.png", synthetic.scene(1, width=100, height=90).picture))
+    assert list((tmp_path / "out/masks").iterdir()) == []
 
 
 def test_a_video_gets_a_mask_for_each_chosen_frame_and_one_composition(predict, tmp_path):

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from annotate.runtime import fitness
 from mlcore.errors import Refusal
@@ -15,9 +15,21 @@ def test_a_database_works_only_with_its_own_files(db, settings, tmp_path):
     fitness.require_own_store()
 
     with connection.cursor() as cursor:
-        cursor.execute("DELETE FROM installation")
+        cursor.execute("UPDATE installation SET id = DEFAULT, paired = false")
     with pytest.raises(Refusal, match="belong to another database"):
         fitness.require_own_store()
+
+
+def test_a_first_start_that_dies_after_marking_the_store_can_be_repeated(db, settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE installation SET paired = false")
+    with transaction.atomic():
+        fitness.require_own_store()
+        transaction.set_rollback(True)
+    written = (tmp_path / fitness.MARK).read_text()
+    fitness.require_own_store()
+    assert (tmp_path / fitness.MARK).read_text() == written
 
 
 def test_a_pooler_is_refused(db):
