@@ -12,6 +12,7 @@ from annotate.learning.models import ModelVersion
 from annotate.learning.scoring import gate
 from annotate.learning.shots import loaded
 from annotate.learning.snapshots import Labels
+from annotate.web.tags import figure
 from mlcore.composition import baselines as guesses
 from mlcore.composition.settings import BASELINES
 from mlcore.evaluation import classes
@@ -50,7 +51,7 @@ def assess(model: Any, labels: Labels, live: ModelVersion | None, report: Watche
     )
     goes_live, verdict = gate.decide(live, gate.Contest(new, old, len(stones), MEASURE, "specimens"))
     guessed = {BASELINES[name]: fmean(classes.hits(stones, list(map(call, stones)))) for name, call in rivals().items()}
-    beside = ", ".join(f"{title} {share:.4f}" for title, share in guessed.items())
+    beside = ", ".join(f"{title} {figure(share, MEASURE, places=4)}" for title, share in guessed.items())
     warning = " It does not beat them all." if new <= max(guessed.values()) else ""
     return gate.Assessment(scores, goes_live, f"{verdict} Baselines there: {beside}.{warning}")
 

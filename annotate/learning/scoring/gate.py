@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from annotate.learning.models import ModelVersion
+from annotate.web.tags import figure
 
 
 @dataclass(frozen=True)
@@ -33,5 +34,6 @@ def decide(live: ModelVersion | None, contest: Contest | None) -> tuple[bool, st
     if contest is None:
         return False, f"It did not go live: validation patients have nothing yet on which to compare it with {live}."
     new, old, count, measure, unit = contest
-    figures = f"{measure} {new:.4f} against {old:.4f} for {live}, on the same validation {unit} ({count})"
+    ours, theirs = (figure(value, measure, places=4) for value in (new, old))
+    figures = f"{measure} {ours} against {theirs} for {live}, on the same validation {unit} ({count})"
     return new >= old, f"It {'went' if new >= old else 'did not go'} live: {figures}."
