@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
+from django.db.models import Exists, F, Max, OuterRef, Prefetch, Q, QuerySet, prefetch_related_objects
 from django.db.models.functions import Now
 
 from annotate.accounts.models import User
@@ -78,9 +78,10 @@ def deal(rows: QuerySet[QueueEntry], reviewer: User, count: int, *, or_share: bo
 
 def with_tracings(rows: QuerySet[Any]) -> QuerySet[Any]:
     """Load each entry's frame, and what awaits review on it as `frame.versions`."""
+    frames = Frame.objects.select_related("patient").defer("vector").annotate(of_video=F("recording__moving"))
     versions = Tracing.objects.filter(state=Tracing.State.SUBMITTED).select_related("tracer", "head__author")
     return rows.prefetch_related(
-        Prefetch("frame", Frame.objects.select_related("patient").defer("vector")),
+        Prefetch("frame", frames),
         Prefetch("frame__tracings", versions.defer("prefill").order_by("submitted_at"), to_attr="versions"),
         differences.labelled_shapes("frame__versions__head__shapes"),
     )

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from annotate.learning.models import Disagreement, ModelVersion, Prediction, Snapshot
@@ -152,3 +153,13 @@ def test_a_model_that_agrees_with_its_own_prefill_is_no_check(study, tracer, lis
         (unchecked.frame_id, 0.1, "No model or second tracer has checked it."),
         (changed.pk, 0.1, "It began from a pre-fill, so the model's agreement is no check."),
     ]
+
+
+def test_a_video_frames_card_links_to_its_moment(study, tracer, reviewer, client):
+    still, filmed = (waiting(study, tracer).frame for _ in range(2))
+    study.recordings.filter(pk=filmed.recording_id).update(moving=True)
+    study.frames.filter(pk=filmed.pk).update(time_ms=61240)
+    client.force_login(reviewer)
+    page = client.get(reverse("review", args=[study.slug])).text
+    assert f'href="{filmed.recording.get_absolute_url()}?at=61240" target="_blank"' in page
+    assert (f"History of frame {still.pk}" in page, page.count("See it in the video")) == (True, 1)
