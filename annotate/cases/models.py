@@ -53,7 +53,7 @@ class Procedure(models.Model):
     name = models.CharField(max_length=64, blank=True)
     side = models.CharField(max_length=5, choices=[*Side.choices, ("both", "Both")], blank=True)
     scope = models.CharField("scope model", max_length=80, blank=True)
-    site = models.CharField(max_length=80, blank=True)
+    site = models.CharField("hospital", max_length=80, blank=True)
     age = models.PositiveSmallIntegerField("age (years)", null=True, blank=True, validators=between(0, 120))
     bmi = models.FloatField("BMI", null=True, blank=True, validators=between(5, 150))
 
@@ -62,9 +62,19 @@ class Procedure(models.Model):
 
 
 class Specimen(models.Model):
+    class Location(models.TextChoices):
+        UPPER_CALYX = "upper calyx", "Upper calyx"
+        MIDDLE_CALYX = "middle calyx", "Middle calyx"
+        LOWER_CALYX = "lower calyx", "Lower calyx"
+        RENAL_PELVIS = "renal pelvis", "Renal pelvis"
+        URETER = "ureter"
+        BLADDER = "bladder"
+
     procedure = models.ForeignKey(Procedure, models.CASCADE, related_name="specimens")
     name = models.CharField(max_length=64, blank=True)
+    location = models.CharField(max_length=12, choices=Location, blank=True)
     size_mm = models.FloatField("stone size (mm)", null=True, blank=True, validators=between(0.1, 300))
+    weight_mg = models.FloatField("weight (mg)", null=True, blank=True, validators=between(0.1, 2_000_000))
     density_hu = models.IntegerField("density (HU)", null=True, blank=True, validators=between(-1000, 5000))
 
     class Meta:

@@ -15,10 +15,10 @@ from annotate.studies.models import Study
 FRAME_COLUMNS = ("patient", "split", "procedure", "specimen", "side", "scope", "site", "composition", "class")
 SPECIMEN_COLUMNS = (
     *("patient", "split", "procedure", "specimen", "composition", "class"),
-    *("surface type", "section type", "age", "bmi", "stone size", "density"),
+    *("surface type", "section type", "age", "bmi", "stone location", "stone size", "stone weight mg", "density"),
 )
 _OF_A_PROCEDURE = ("patient_id", "patient__code", "patient__split", "side", "scope", "site", "age", "bmi")
-_OF_A_SPECIMEN = ("procedure_id", "size_mm", "density_hu")
+_OF_A_SPECIMEN = ("procedure_id", "location", "size_mm", "weight_mg", "density_hu")
 _OLDEST_AGE = 90
 """Greater ages are rare enough to point to a person."""
 
@@ -69,6 +69,7 @@ class Cases:
         }
         if specimen := self._specimens.get(specimen_id or 0):
             cells["specimen"] = self._name(specimen, self._specimens_of[specimen.procedure_id])
+            cells |= {"stone location": specimen.location, "stone weight mg": specimen.weight_mg}
             cells |= {"stone size": specimen.size_mm, "density": specimen.density_hu}
         if specimen and (result := self._classes.get(specimen.pk)):
             cells |= {"composition": result.composition.text(), "class": result.name}

@@ -24,9 +24,11 @@ class CompositionForm(forms.Form):
     """A composition as pasted text or, `by_rows`, as one row for each component."""
 
     text = forms.CharField(label="Report text", max_length=MAX_LENGTH, required=False)
-    daudon_surface = forms.CharField(label="Daudon, surface", max_length=60, required=False)
-    daudon_section = forms.CharField(label="Daudon, section", max_length=60, required=False)
-    daudon_whole = forms.CharField(label="Daudon, overall", max_length=60, required=False)
+    daudon_surface = forms.CharField(label="Daudon, surface", max_length=60, required=False, help_text="Such as Ia.")
+    daudon_section = forms.CharField(label="Daudon, section", max_length=60, required=False, help_text="Such as IIb.")
+    daudon_whole = forms.CharField(
+        label="Daudon, overall", max_length=60, required=False, help_text="Such as Ia + IIb."
+    )
 
     def __init__(self, data: Any, *, by_rows: bool, current: LabResult | None = None) -> None:
         super().__init__(data)

@@ -17,7 +17,10 @@ from mlcore.errors import Refusal
 
 # From the split that models learn most from to the one that they never see.
 _BY_EXPOSURE: list[str] = [Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST]
-_CASE_DATA = {Procedure: ("side", "scope", "site", "age", "bmi"), Specimen: ("size_mm", "density_hu")}
+_CASE_DATA = {
+    Procedure: ("side", "scope", "site", "age", "bmi"),
+    Specimen: ("location", "size_mm", "weight_mg", "density_hu"),
+}
 
 
 @transaction.atomic

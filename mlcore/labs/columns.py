@@ -75,6 +75,22 @@ _ROLES = {
             r"(?:size|taille|grosse) [mc]m",
         ],
     ),
+    # A bare "weight" may be the patient's, and a bare "site" the hospital.
+    "stone_weight_mg": (
+        "Stone weight",
+        [
+            r"(?:(?:stone|calculus|specimen|sample) (?:weight|mass)|steingewicht|poids du calcul)(?: in| en)?(?: m?g)?",
+            r"(?:weight|mass|poids|gewicht)(?: in| en)? m?g",
+        ],
+    ),
+    "location": (
+        "Stone location",
+        [
+            r"(?:stone|calculus) (?:location|site|position|source)|steinlage|steinlokalisation"
+            r"|(?:localisation|siege) du calcul",
+            r"location|lo[ck]ali[sz]ation",
+        ],
+    ),
     "density_hu": (
         "Density in HU",
         [r"(?:stone |ct )?(?:density|densite|dichte|hu|hounsfield)(?: in)?(?: hu| uh| units)?"],

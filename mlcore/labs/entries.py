@@ -81,6 +81,8 @@ class EntryReader:
                 entry.details[name] = values.parse_measure(name, cell, self._title(self.places[name][0]))
         if side := self._agreed(rows, "side"):
             entry.details["side"] = values.parse_side(side)
+        if location := self._agreed(rows, "location"):
+            entry.details["location"] = values.parse_location(location)
         if scope := self._agreed(rows, "scope"):
             entry.details["scope"] = scope
         if entry.composition:
@@ -195,7 +197,7 @@ class EntryReader:
 
 def _is_unit(cell: str) -> bool:
     """Marks a row of units below the headings."""
-    return cell.strip("()[]").lower() in ("%", "mm", "hu", "years")
+    return cell.strip("()[]").lower() in ("%", "mm", "mg", "hu", "years")
 
 
 def _is_headed_as_share(column: Column) -> bool:

@@ -30,12 +30,22 @@ MEASURES = {
     "age": ("Age", "years?|yrs?|y|ans|jahre", 0, 120),
     "bmi": ("BMI", "kg/m2", 8, 100),
     "stone_size_mm": ("Stone size in mm", "mm|cm", 0.1, 200),
+    "stone_weight_mg": ("Stone weight in mg", "mg|g", 0.1, 2_000_000),
     "density_hu": ("Density in HU", "hu|uh|he", 0, 4000),
 }
 SIDES = {
     **dict.fromkeys(["left", "l", "lt", "gauche", "g", "links", "li", "izquierdo"], "left"),
     **dict.fromkeys(["right", "r", "rt", "droite", "droit", "d", "rechts", "re", "derecho"], "right"),
     **dict.fromkeys(["both", "bilateral", "bilaterale", "beidseits", "beidseitig"], "both"),
+}
+_CALYX = r"(?:pole|pol|calice|kelch|(?:pole )?cal[iy]x|cal[iy]ceal)"
+_LOCATIONS = {
+    "upper calyx": rf"(?:upper|superior|oberer?) ?{_CALYX}|{_CALYX} superieur",
+    "middle calyx": rf"(?:middle|mid|mittlerer?) ?{_CALYX}|interpolar(?: {_CALYX})?|{_CALYX} moyen",
+    "lower calyx": rf"(?:lower|inferior|unterer?) ?{_CALYX}|{_CALYX} inferieur",
+    "renal pelvis": r"(?:renal |kidney )?pelvis|pyelon|bassinet|nierenbecken",
+    "ureter": r"(?:(?:proximal|upper|mid|middle|distal|lower) ?)?(?:ureter(?:e|al|ic)?|harnleiter)",
+    "bladder": r"(?:urinary )?bladder|vessie|(?:harn)?blase",
 }
 
 
@@ -95,6 +105,26 @@ def parse_side(cell: str) -> str:
     return SIDES[column_key(cell)]
 
 
+def parse_location(cell: str) -> str:
+    """A side, as in 'left lower pole', is passed over."""
+    words = " ".join(word for word in column_key(cell[:200]).split() if SIDES.get(word) not in ("left", "right"))
+    for location, pattern in _LOCATIONS.items():
+        if re.fullmatch(pattern, words):
+            return location
+    remedy = "Add the REDCap data dictionary, or use" if cell.isdigit() else "Use"
+    raise Refusal(f"'{cell[:40]}' is not a stone's location. {remedy} one of: {', '.join(_LOCATIONS)}.")
+
+
+def _milligrams(value: float, cell: str, unit: str | None, heading: str) -> float:
+    """Labs weigh in both grams and milligrams, so a wrong guess would be out by a thousand."""
+    unit = unit or next((word for word in column_key(heading).split() if word in ("mg", "g")), None)
+    if not unit:
+        raise Refusal(f"The stone weight '{cell[:40]}' has no unit. Put mg or g in the heading, or after the number.")
+    if unit == "mg" and re.match(r"[1-9]\d{0,2}[.,]\d{3}(?!\d)", cell):
+        raise Refusal(f"The stone weight '{cell[:40]}' is ambiguous. Write it with no mark between the thousands.")
+    return round(value * 1000, 4) if unit == "g" else value
+
+
 def parse_measure(name: str, cell: str, heading: str) -> float:
     title, units, least, most = MEASURES[name]
     text = plain(cell[:200])
@@ -105,6 +135,8 @@ def parse_measure(name: str, cell: str, heading: str) -> float:
         value = max(map(float, re.split("[x\u00d7]", found[1].replace(",", "."))))
         if found[2] == "cm" or (name == "stone_size_mm" and not found[2] and "cm" in heading.lower()):
             value = round(value * 10, 4)
+        if name == "stone_weight_mg":
+            value = _milligrams(value, cell, found[2], heading)
         if least <= value <= most:
             return value
     raise Refusal(f"{title} is '{cell[:40]}', but must be a number from {least} to {most}.")

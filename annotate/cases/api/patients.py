@@ -83,7 +83,7 @@ def add_specimen(request: Request, pk: int) -> Response:
 @extend_schema(request=SpecimenSerializer, responses=SpecimenSerializer)
 @api_view(["PATCH"])
 def specimen(request: Request, pk: int) -> Response:
-    """Change a specimen's name, size or density."""
+    """Change a specimen's name, location, size, weight or density."""
     found = fetch(request, Specimen.objects.all(), Role.REVIEWER, via="procedure__patient__study", pk=pk)
     return _saved(request, found, SpecimenSerializer)
 

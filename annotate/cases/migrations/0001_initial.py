@@ -52,7 +52,7 @@ class Migration(migrations.Migration):
                 ('name', models.CharField(blank=True, max_length=64)),
                 ('side', models.CharField(blank=True, choices=[('left', 'Left'), ('right', 'Right'), ('both', 'Both')], max_length=5)),
                 ('scope', models.CharField(blank=True, max_length=80, verbose_name='scope model')),
-                ('site', models.CharField(blank=True, max_length=80)),
+                ('site', models.CharField(blank=True, max_length=80, verbose_name='hospital')),
                 ('age', models.PositiveSmallIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(120)], verbose_name='age (years)')),
                 ('bmi', models.FloatField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(5), django.core.validators.MaxValueValidator(150)], verbose_name='BMI')),
             ],
@@ -155,7 +155,9 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.CharField(blank=True, max_length=64)),
+                ('location', models.CharField(blank=True, choices=[('upper calyx', 'Upper calyx'), ('middle calyx', 'Middle calyx'), ('lower calyx', 'Lower calyx'), ('renal pelvis', 'Renal pelvis'), ('ureter', 'Ureter'), ('bladder', 'Bladder')], max_length=12)),
                 ('size_mm', models.FloatField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(0.1), django.core.validators.MaxValueValidator(300)], verbose_name='stone size (mm)')),
+                ('weight_mg', models.FloatField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(0.1), django.core.validators.MaxValueValidator(2000000)], verbose_name='weight (mg)')),
                 ('density_hu', models.IntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(-1000), django.core.validators.MaxValueValidator(5000)], verbose_name='density (HU)')),
                 ('procedure', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='specimens', to='cases.procedure')),
             ],

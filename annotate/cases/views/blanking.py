@@ -56,7 +56,8 @@ def confirm_batch(request: HttpRequest, slug: str, batch: int, last: int) -> Htt
     if "shown" in request.POST:
         seen = seen.filter(pk__in=posted(_ShownSerializer, request.POST)["shown"])
     count = blanking.confirm_blanking(recordings=seen, user=visitor(request))
-    messages.success(request, f"Confirmed {count:,} recording{pluralize(count)}. The study's members can now see them.")
+    visible = f"The study's members can now see {pluralize(count, 'it,them')}."
+    messages.success(request, f"Confirmed {count:,} recording{pluralize(count)}. {visible}")
     if study.recordings.filter(confirmed_at=None).exists():
         return redirect(f"{reverse('blanking', args=[slug])}?batch={batch}")
     return redirect(study)

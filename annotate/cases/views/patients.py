@@ -52,7 +52,6 @@ def patient(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     context = {
         "study": study,
         "patient": found,
-        "procedures": found.procedures.order_by("pk").prefetch_related("specimens"),
         "page": page,
         "recordings": with_cover(page),
     }

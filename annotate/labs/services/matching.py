@@ -17,7 +17,12 @@ from mlcore.labs.sheets import Fault
 
 MOST_SPECIMENS = 100  # of one patient in one sheet
 PROCEDURE_FIELDS = {"age": "age", "bmi": "bmi", "side": "side", "scope": "scope"}
-SPECIMEN_FIELDS = {"stone_size_mm": "size_mm", "density_hu": "density_hu"}
+SPECIMEN_FIELDS = {
+    "location": "location",
+    "stone_size_mm": "size_mm",
+    "stone_weight_mg": "weight_mg",
+    "density_hu": "density_hu",
+}
 
 
 @dataclass

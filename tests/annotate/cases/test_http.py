@@ -84,7 +84,7 @@ def test_nobody_but_admins_sees_a_recording_until_it_is_confirmed(client, record
 
 def test_tracers_see_no_file_names_tags_or_lab_results(client, confirmed, tracer, admin, study):
     specimen = get_specimen(procedure=confirmed.procedure)
-    save_details(row=specimen, user=None, density_hu=1777)
+    save_details(row=specimen, user=None, density_hu=1777, location="lower calyx")
     record_result(specimen=specimen, user=None, text="cystine")
     study.patients.update(stratum="cystine")
     texts = [url for _, url in addresses(confirmed) if url.startswith(("/api", "/studies"))]
@@ -94,7 +94,7 @@ def test_tracers_see_no_file_names_tags_or_lab_results(client, confirmed, tracer
         return " ".join(response.text for url in texts if (response := client.get(url)).status_code == 200)
 
     for_tracer, for_admin = read_by(tracer), read_by(admin)
-    for secret in ("SECRET", "QuickTime", "density_hu"):
+    for secret in ("SECRET", "QuickTime", "density_hu", "weight_mg", "lower calyx"):
         assert secret in for_admin and secret not in for_tracer
     assert "cystine" not in for_tracer
 
@@ -223,3 +223,9 @@ def test_query_counts_do_not_grow_with_rows(client, take, still, admin, study):
     for number in range(1, 5):
         take(still(number), patient=f"p{number % 3}")
     assert queries() == few
+
+
+def test_confirming_one_recording_speaks_of_one(client, recording, admin, study):
+    client.force_login(admin)
+    url = reverse("blanking-confirm-batch", args=[study.slug, recording.batch_id, recording.pk])
+    assert "can now see it." in client.post(url, follow=True).text

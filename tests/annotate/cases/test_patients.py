@@ -71,11 +71,12 @@ def specimen_of(frame, text=None):
 def test_merging_joins_recordings_to_the_result_under_the_right_code(study):
     moved, stayed = factories.frame(study, patient="x1"), factories.frame(study, patient="p1")
     wrong, right = specimen_of(moved), specimen_of(stayed, "cystine")
-    save_details(row=wrong, user=None, size_mm=7)
+    save_details(row=wrong, user=None, size_mm=7, location="ureter", weight_mg=45)
     tracing = factories.approved(moved, [factories.shape(moved, specimen=wrong.pk)])
     merge_patients(mistyped=moved.patient, into=stayed.patient, user=None)
     right.refresh_from_db()
     assert (right.recordings.count(), right.size_mm, tracing.head.shapes.get().specimen) == (2, 7, right)
+    assert (right.location, right.weight_mg) == ("ureter", 45)
 
 
 def test_merging_keeps_two_results_apart(study):

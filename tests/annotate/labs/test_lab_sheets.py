@@ -5,6 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from annotate.cases.models import Patient, Procedure, Specimen
+from annotate.labs.case_columns import SPECIMEN_COLUMNS, Cases
 from annotate.labs.classes import current_results
 from annotate.labs.models import LabResult
 from annotate.labs.services import record_result, sheets
@@ -140,3 +141,11 @@ def test_the_command(command, tmp_path):
     assert "Row 3: The study has no patient 'P-002'" in line
     done = command("labs", "import", file, "--study", study.slug, "--skip-faults", "--json")
     assert (done.returncode, json.loads(done.stdout)["written"], stored(study)) == (0, True, {"P-001": "cystine"})
+
+
+@pytest.mark.parametrize("location", Specimen.Location.values)
+def test_location_and_weight_go_from_a_sheet_to_an_export(study, specimen, location):
+    load(study, f"patient,COM,location,weight (g)\nP-001,100,{location},0.045")
+    [row] = Cases(study, source_names=False).lab_results()
+    exported = {column: row[column] for column in SPECIMEN_COLUMNS}
+    assert (exported["stone location"], exported["stone weight mg"]) == (location, 45)

@@ -104,11 +104,31 @@ def test_details_of_the_case_and_the_result():
         ("patient,report,date\nP1,cystine,31/02/2024", "not a whole date"),
         ("patient,report,daudon\nP1,,Ia", "no composition"),
         ("patient,report,age\nP1,cystine,410", "from 0 to 120"),
+        ("patient,location\nP1,kidney", "'kidney' is not a stone's location. Use one of: upper calyx, "),
+        ("patient,location\nP1,pelvis and ureter", "not a stone's location"),
+        ("patient,stone weight\nP1,0.45", "has no unit"),
+        ('patient,weight mg\nP1,"1,250"', "ambiguous"),
         ("patient,report,daudon\nP1,cystine,Vz", "not a Daudon type"),
     ],
 )
 def test_faults_name_the_row_and_the_cause(text, cause):
     assert cause in fault(text)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "location", "weight"),
+    [
+        ("Stone location;Weight (mg)", "Left lower pole;45", "lower calyx", 45),
+        ("Location;Stone weight", "Mid-pole calyx;0.125 g", "middle calyx", 125),
+        ("Localisation;Poids (g)", "Calice supérieur droit;1,250", "upper calyx", 1250),
+        ("Steinlage;Gewicht in mg", "Nierenbecken;12,5", "renal pelvis", 12.5),
+        ("stone_site;weight_g", "distal ureter;30mg", "ureter", 30),
+        ("stone location;stone weight mg;weight;site", "BLADDER;9000.0;82;North", "bladder", 9000),
+    ],
+)
+def test_a_stones_location_and_weight_as_people_write_them(headings, cells, location, weight):
+    [entry] = read_sheet(f"patient;{headings}\nP1;{cells}".encode()).entries
+    assert entry.details == {"location": location, "stone_weight_mg": weight}
 
 
 def test_the_mapping_can_be_changed():
