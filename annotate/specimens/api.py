@@ -1,12 +1,13 @@
 from typing import Any
 
-from django.http import HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotate.accounts import audit
 from annotate.cases import serving
 from annotate.cases.access import recording_for
 from annotate.jobs.api import JobSerializer
@@ -107,3 +108,14 @@ def stone_map(request: Request, pk: int) -> Response:
     version = fetch(request, ModelVersion.objects.filter(task=recipes.COMPOSITION), Role.REVIEWER, pk=pk)
     points, hidden, job = predictions.map_of(version, visitor(request))
     return Response(shapes.StoneMapSerializer({"points": points, "hidden": hidden, "job": job}).data)
+
+
+@serving.file_view("text/csv")
+def concordance_table(request: Request, slug: str) -> HttpResponse:
+    """The specimens compared, as CSV. Those that are hidden from you are left out."""
+    study = study_for(request, slug, Role.REVIEWER)
+    disposition = {"Content-Disposition": f'attachment; filename="{slug}-concordance.csv"'}
+    response: Any = HttpResponse(content_type="text/csv; charset=utf-8", headers=disposition)
+    concordance.write_table(response, study, visitor(request))
+    audit.record("downloaded concordance of", study, by=visitor(request), study_id=study.pk)
+    return response

@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from django.db.models.fields.json import KT
 
 from annotate.accounts.models import User
 from annotate.labs import blinding
+from annotate.labs.case_columns import Cases
 from annotate.labs.classes import specimen_classes
 from annotate.learning.results.composition import BASELINES
 from annotate.specimens.calls import regrouped, specimens_of
@@ -18,6 +19,10 @@ from annotate.studies.models import Study
 from mlcore.evaluation import agreement, classes
 from mlcore.evaluation.intervals import estimate
 from mlcore.examples import Call, KnownStone
+from mlcore.tables import write_csv
+
+_PLACE = ("patient", "procedure", "specimen")
+_ANSWERS = ("urologist", "blind call", "called types", "model (research output)", "lab", "lab types")
 
 
 class BlindCall(NamedTuple):
@@ -32,6 +37,7 @@ class Case:
     """One specimen's answers. A study may have many thousands, so it holds no rows."""
 
     specimen_id: int
+    procedure: int
     patient: int
     is_open: bool
     lab: str | None = None
@@ -81,14 +87,30 @@ def cases_of(study: Study, user: User) -> tuple[list[Case], dict[str, int]]:
 
     cases = []
     in_order = specimens_of(study).order_by("procedure__patient__code", "pk")
-    for pk, patient in in_order.values_list("pk", "procedure__patient"):
+    for pk, procedure, patient in in_order.values_list("pk", "procedure", "procedure__patient"):
         if pk in calls or pk in counted:
-            cases.append(case := Case(pk, patient, pk in visible, calls=calls[pk]))
+            cases.append(case := Case(pk, procedure, patient, pk in visible, calls=calls[pk]))
             if pk in counted:
                 case.prediction_id, case.model, case.baselines = counted[pk]
             if result := results.get(pk):
                 case.lab, case.lab_types = result.name, [each.code for each in result.composition.types]
     return cases, dict(left_out)
+
+
+def write_table(target: TextIO, study: Study, user: User) -> None:
+    """The specimens that are open to this person: a row for each blind call, or one if there is none."""
+    cases = [case for case in cases_of(study, user)[0] if case.is_open]
+    names = Cases(study, source_names=False)
+    rows = (
+        [
+            *map(names.describe(case.procedure, case.specimen_id).get, _PLACE),
+            *(call.username, call.name, " + ".join(call.daudon)),
+            *(case.model, case.lab, " + ".join(case.lab_types)),
+        ]
+        for case in cases
+        for call in case.calls or [BlindCall("", "", [])]
+    )
+    write_csv(target, _PLACE + _ANSWERS, rows)
 
 
 def figures(cases: Sequence[Case]) -> dict[str, Any]:

@@ -23,6 +23,7 @@ api = [
     path("specimens/<int:pk>/answers/", endpoints.answers, name="answers"),
     path("studies/<slug:slug>/specimens/waive/", endpoints.waive_all, name="waive-all"),
     path("studies/<slug:slug>/concordance/", endpoints.concordance_of, name="concordance"),
+    path("studies/<slug:slug>/concordance/table/", endpoints.concordance_table, name="concordance-table"),
     path("recordings/<int:pk>/analysis/", endpoints.analysis, name="analysis"),
     path("models/<int:pk>/map/", endpoints.stone_map, name="stone-map"),
 ]

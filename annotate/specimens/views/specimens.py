@@ -28,7 +28,7 @@ class CallForm(forms.Form):
         label="Daudon type",
         required=False,
         max_length=60,
-        help_text="Optional. Join several with +, as in Ia + IIb.",
+        help_text="Optional. Such as Ia, or Ia + IIb for several.",
         widget=forms.TextInput({"list": "daudon-types", "autocomplete": "off"}),
     )
 

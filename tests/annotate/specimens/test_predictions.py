@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -89,14 +91,19 @@ def test_concordance_counts_blind_calls_and_unseen_patients(
     assert figures()[1] == shares
     page = client.get(reverse("concordance", args=[study.slug]))
     assert [made.model.number for _, specimen, made in page.context["listed"] if specimen == late] == [1]
-    assert "commonest class 0.500" in page.text
+    assert all(text in page.text for text in ("commonest class 50.0%", "<strong>75.0%</strong>", "κ 0.50"))
     assert "could be chance" in page.text
+    table = reverse("api:concordance-table", args=[study.slug])
+    assert table in page.text
+    rows = {row["patient"]: list(row.values())[3:] for row in csv.DictReader(client.get(table).text.splitlines())}
+    assert len(rows) == 4
+    assert rows[late.procedure.patient.code] == [reviewer.username, "cystine", "", "uric acid", "uric acid", "IIIa"]
 
     client.force_login(factories.member(study, Role.REVIEWER))
     page = client.get(reverse("concordance", args=[study.slug]))
     assert (list(page.context["page"]), page.context["hidden"]) == ([], 4)
     assert figures()[1] == shares
-    for text in (page.text, str(figures()[0])):
+    for text in (page.text, str(figures()[0]), client.get(table).text):
         assert not [name for name in ("whewellite", "uric acid", "cystine") if name in text]
 
 
@@ -136,7 +143,7 @@ def test_every_score_has_its_baselines_and_a_plain_verdict(client, study, train)
     assert [each["value"] for each in score["baselines"]] == [0.5, 1, 1]
     for name, arguments in (("model", [model.pk]), ("models", []), ("study", [])):
         text = client.get(reverse(name, args=[study.slug, *arguments])).text
-        assert "commonest class 0.500; scope only 1.000; background only 1.000" in text
+        assert "commonest class 50.0%; scope only 100.0%; background only 100.0%" in text
         assert "The model does not beat the scope-only and background-only baselines." in text
     [(_, [by_specimen, _]), (_, unscored)] = client.get(model.get_absolute_url()).context["levels_by_split"]
     name, count, [precision, recall, _, auc] = by_specimen["classes"][0]
@@ -172,7 +179,7 @@ def test_the_map_leaves_hidden_specimens_off(client, study, reviewer, training, 
 
 def test_queries_do_not_grow_with_specimens(client, study, reviewer, training, train, settle):
     train()
-    urls = [reverse(name, args=[study.slug]) for name in ("specimens", "concordance")]
+    urls = [reverse(name, args=[study.slug]) for name in ("specimens", "concordance", "api:concordance-table")]
     urls.append(reverse("specimen", args=[study.slug, training[0].pk]))
 
     def queries(more):
@@ -181,7 +188,7 @@ def test_queries_do_not_grow_with_specimens(client, study, reviewer, training, t
         calls.waive_all(study=study, user=reviewer)
         settle(urls[-1])
         with CaptureQueriesContext(connection) as seen:
-            assert [client.get(url).status_code for url in urls] == [200] * 3
+            assert [client.get(url).status_code for url in urls] == [200] * 4
         return len(seen)
 
     assert queries(1) == queries(4)
