@@ -31,7 +31,7 @@ class Journal:
 
     def labels(self) -> snapshots.Labels:
         """A later attempt takes the first one's frames, so that approvals since then do not spoil its checkpoint."""
-        self.run.progress(0, 0, "Taking a snapshot of the approved labels")
+        self.run.progress(0, 0, "Taking a snapshot of the approved tracings")
         row, study = self.row, self.run.job.study
         labels = snapshots.take(study, among=row.frames.all() if row.fingerprint else None)
         if (fingerprint := labels.fingerprint()) != row.fingerprint:

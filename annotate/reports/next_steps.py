@@ -84,7 +84,7 @@ def _reviewing(study: Study, user: User, frames: dict[str, int]) -> Iterator[Ste
         why = "One key press each, the likeliest errors first."
         yield Step(f"Review {_counted(count, 'frame')}", why, "Review", _page("review", study))
     elif study.can_administer and not sizes.held_back and (count := sizes.own):
-        why = "Nobody approves their own work unless the study allows it, which a lab of one needs."
+        why = "Nobody approves their own work unless the study allows it. Allow it if you work alone."
         title = f"Find a reviewer for your {_counted(count, 'tracing')}, or allow approving your own"
         yield Step(title, why, "Settings", _page("settings", study))
     if count := skipped_by_all(study).count():

@@ -48,7 +48,7 @@ def _check(run: Run, model: Any, encoder: str, judge: str, due: QuerySet[Tracing
     tracings = list(due.select_related("frame", "head").prefetch_related("head__shapes"))
     frames, answers = [], []
     for done, tracing in enumerate(tracings):
-        run.progress(done, len(tracings), "Comparing with the approved labels")
+        run.progress(done, len(tracings), "Comparing with the approved tracings")
         assert tracing.head
         frames.append(snapshots.traced_frame(encoder, tracing, list(tracing.head.shapes.all())))
         answers.append(model.predict(frames[-1].shot))

@@ -25,7 +25,7 @@ from mlcore.selection.disputes import LEAST_SURPRISE
 SCORE_ARRIVALS = JobKind("Score new frames", "annotate.rounds.outlooks.score_arrivals", Job.Queue.TRAIN)
 CHECK_UNSEEN = JobKind("Check new approvals", "annotate.rounds.checking.with_live_model", Job.Queue.TRAIN, -1)
 CHECK_FOLD = JobKind(
-    "Check approved labels", "annotate.rounds.checking.out_of_fold", Job.Queue.TRAIN, -1, joins_running=True
+    "Check approved tracings", "annotate.rounds.checking.out_of_fold", Job.Queue.TRAIN, -1, joins_running=True
 )
 FOLDS = 3
 
@@ -96,7 +96,7 @@ def check_all(*, study: Study, by: User | None) -> list[Job]:
     """One job for each fold of the training patients, so that a round never waits behind them all."""
     patients = len(training_patients(study))
     if patients < 2:
-        raise Refusal("Checking labels needs approved tracings of at least two training patients.")
+        raise Refusal("Checking tracings needs approved ones from at least two training patients.")
     check_new_approvals(study)
     return [enqueue(CHECK_FOLD, study=study, by=by, fold=fold) for fold in range(min(FOLDS, patients))]
 

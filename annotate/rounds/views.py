@@ -95,7 +95,9 @@ def settle(request: HttpRequest, pk: int, reopen: bool) -> HttpResponse:
     services.settle(check=check, reviewer=visitor(request), reopen=reopen)
     frame = check.revision.tracing.frame_id
     if reopen:
-        messages.success(request, f"Frame {frame} is reopened. Until it is approved again, it is not ground truth.")
+        messages.success(
+            request, f"Frame {frame} is reopened. It is left out of training and exports until approved again."
+        )
         return redirect(f"{reverse('review', args=[check.study.slug])}?frame={frame}")
     messages.success(request, f"Frame {frame} stays approved.")
     return redirect("disputes", check.study.slug)

@@ -74,7 +74,7 @@ def embed_ahead(run: Run) -> dict[str, Any]:
         fresh += [frame.pk for frame in some if frame.vector is None]
         _embeddings(some, study.encoder, keep=keep)
         done += len(some)
-        run.progress(done, max(done, total), "Embedding frames")
+        run.progress(done, max(done, total), "Preparing frames for click-to-outline")
         # A large study takes hours, which uploads and a new round should not have to wait for.
         is_late = time.monotonic() - started > SECONDS_BEFORE_GIVING_WAY
         if is_late and done < total and waiting.exists():

@@ -9,7 +9,10 @@ class StudyForm(forms.ModelForm[Study]):
     class Meta:
         model = Study
         fields = ["name", "allow_self_review", "double_read_percent", "encoder"]
-        help_texts = {"encoder": "The default is the fastest. It cannot change once the study has frames."}
+        help_texts = {
+            "encoder": "It turns your clicks into outlines. The default is the fastest. "
+            "You cannot change it once the study has frames."
+        }
 
 
 class NewStudyForm(StudyForm):

@@ -35,7 +35,9 @@ class Study(models.Model):
     synthetic = models.BooleanField(default=False)
     encoder = models.CharField("SAM model", max_length=40, default=variants.DEFAULT, choices=encoders)
     allow_self_review = models.BooleanField(
-        "Reviewers may approve their own tracings", default=False, help_text="A lab of one needs this."
+        "Reviewers may approve their own tracings",
+        default=False,
+        help_text="Tick this if the same person traces and reviews.",
     )
     double_read_percent = models.PositiveSmallIntegerField(
         "Frames read twice (%)",

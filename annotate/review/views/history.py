@@ -78,7 +78,7 @@ def restore(request: HttpRequest, pk: UUID) -> HttpResponse:
 def reopen(request: HttpRequest, pk: int) -> HttpResponse:
     frame, _ = frame_for(request, pk, Role.REVIEWER)
     decisions.reopen(frame=frame, reviewer=visitor(request))
-    messages.success(request, "Reopened. Until it is approved again, the frame is not ground truth.")
+    messages.success(request, "Reopened. The frame is left out of training and exports until approved again.")
     return redirect(_address(frame))
 
 

@@ -27,7 +27,7 @@ class Migration(migrations.Migration):
                 ('modality', models.CharField(choices=[('endoscopy', 'Endoscopy'), ('radiograph', 'Radiograph')], default='endoscopy', max_length=12)),
                 ('synthetic', models.BooleanField(default=False)),
                 ('encoder', models.CharField(choices=annotate.studies.models.encoders, default='sam2.1-tiny-512', max_length=40, verbose_name='SAM model')),
-                ('allow_self_review', models.BooleanField(default=False, help_text='A lab of one needs this.', verbose_name='Reviewers may approve their own tracings')),
+                ('allow_self_review', models.BooleanField(default=False, help_text='Tick this if the same person traces and reviews.', verbose_name='Reviewers may approve their own tracings')),
                 ('double_read_percent', models.PositiveSmallIntegerField(default=10, help_text='Two tracers trace these blind, with no pre-fill. It applies once the study has two tracers.', validators=[django.core.validators.MaxValueValidator(100)], verbose_name='Frames read twice (%)')),
                 ('class_grouping', models.CharField(default='minerals', max_length=20)),
                 ('class_threshold', models.PositiveSmallIntegerField(blank=True, null=True)),

@@ -151,7 +151,7 @@ export function commandsOf(editor: Editor): Commands {
         repeats,
       },
     },
-    View: {
+    Display: {
       hide: always("Hide the shape, or all", ["H"], () => page.bench?.hide()),
       fill: setting("fill", true, "Fill the shapes"),
       outline: setting("fill", false, "Show outlines only"),
