@@ -1,6 +1,8 @@
 """What models learn from, and what they answer."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypedDict
 
@@ -141,3 +143,11 @@ class Call:
     is_sure: bool
     chances: Mapping[str, float] = field(default_factory=dict)
     """For each class that the model knows. They sum to 1."""
+
+
+def variety(patients: Iterable[int], labels: int) -> int:
+    """How many unrelated examples would teach as much as these, given each one's patient.
+
+    One patient's frames are alike, and a model that trains for longer only learns them by heart. Each label adds work.
+    """
+    return sum(min(count, round(math.sqrt(count * labels))) for count in Counter(patients).values())

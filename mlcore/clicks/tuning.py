@@ -23,7 +23,7 @@ from mlcore.clicks.network import TunedNetwork
 from mlcore.clicks.settings import TUNED_CLICKS
 from mlcore.errors import Refusal
 from mlcore.evaluation import clicks
-from mlcore.examples import TracedShape
+from mlcore.examples import TracedShape, variety
 from mlcore.monitor import Monitor, Progress
 from mlcore.muon import Muon
 from mlcore.sam import graphs, networks, variants
@@ -116,7 +116,8 @@ def _worthwhile_steps(shapes: Sequence[TracedShape], progress: Progress) -> int:
     if (needed := fmean(clicks.capped(counts))) < _NEAR_ONE:
         raise Refusal(f"SAM's stock decoder needs only {needed:.2f} clicks a shape, so tuning has nothing to gain.")
     share = min(1, (needed - 1) / (_PLENTY_TO_GAIN - 1))
-    return math.ceil(share * min(_STEPS_PER_SHAPE * len(shapes), _MOST_STEPS))
+    unrelated = variety((shape.patient for shape in shapes), len({shape.label for shape in shapes}))
+    return math.ceil(share * min(_STEPS_PER_SHAPE * unrelated, _MOST_STEPS))
 
 
 class _Tuning:

@@ -1,7 +1,5 @@
 """The frames that each step of training sees."""
 
-import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -30,11 +28,6 @@ class Syllabus:
             raise Refusal("The segmenter needs at least one approved shape on a training patient's frame.")
         self.labels = sorted(self._showing)
         self.usable = [index for index, frame in enumerate(examples) if self._showing.keys() & frame.masks.keys()]
-
-    def variety(self) -> int:
-        """How many unrelated frames would teach as much. One patient's frames are alike, and each label adds work."""
-        counts = Counter(self.examples[index].patient for index in self.usable).values()
-        return sum(min(count, round(math.sqrt(count * len(self.labels)))) for count in counts)
 
     def draws(self, seed: int) -> Iterator[int]:
         """Every frame in turn; each third is followed by one that shows a random label, so rare labels are seen."""

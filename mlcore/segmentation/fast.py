@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mlcore import devices
-from mlcore.examples import Shot
+from mlcore.examples import Shot, variety
 from mlcore.muon import Muon
 from mlcore.sam import variants
 from mlcore.sam.placement import Placement
@@ -32,7 +32,8 @@ class Fast(Segmenter):
     def plan(cls, settings: dict[str, Any], syllabus: Syllabus) -> dict[str, Any]:
         # The first frames each teach a lot. Later ones mostly repeat them, and tracers are waiting.
         frames = len(syllabus.usable)
-        steps = settings["steps"] or min(30 + 6 * frames, 100 + 3 * syllabus.variety(), _MOST_STEPS)
+        unrelated = variety((syllabus.examples[index].patient for index in syllabus.usable), len(syllabus.labels))
+        steps = settings["steps"] or min(30 + 6 * frames, 100 + 3 * unrelated, _MOST_STEPS)
         return {"steps": steps, "passes": round(steps * settings["batch"] / frames, 2)}
 
     def build(self) -> nn.Module:

@@ -65,10 +65,13 @@ def test_the_original_sam_can_be_tuned(monkeypatch):
     assert clicks.answering(model.decoder, shot, STONE)([Point(5, 50, True)], None)[50, 5]
 
 
-@pytest.mark.parametrize(("needed", "steps"), [(2, 10), (4, 30), (simulation.FAILED, 30)])
-def test_steps_follow_what_there_is_to_gain(monkeypatch, needed, steps):
+@pytest.mark.parametrize(
+    ("needed", "patients", "steps"), [(2, 5, 10), (4, 5, 30), (simulation.FAILED, 5, 30), (4, 1, 12)]
+)
+def test_steps_follow_what_there_is_to_gain_and_the_variety_of_shapes(monkeypatch, needed, patients, steps):
     monkeypatch.setattr(clicks, "needed", lambda *_: needed)
-    assert tuning._worthwhile_steps(traced(0)[0] * 5, lambda *_: None) == steps
+    shapes = [shape for turn in range(5) for shape in traced(turn % patients)[0]]
+    assert tuning._worthwhile_steps(shapes, lambda *_: None) == steps
 
 
 def test_refusals(monkeypatch):
