@@ -128,7 +128,7 @@ export function commandsOf(editor: Editor): Commands {
       remove: onShape("Delete the shape", ["Delete", "Backspace"], (shape, { drawing }) => drawing.remove(shape)),
       clear: editing(
         "Delete all shapes",
-        ["Ctrl+Delete", "Ctrl+Backspace"],
+        ["Shift+X"],
         (bench) => bench.clear(),
         ({ drawing }) => drawing.shapes.some(({ number }) => !drawing.locked.has(number)),
       ),

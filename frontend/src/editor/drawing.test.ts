@@ -68,3 +68,13 @@ test("a plaque stays on the papilla that it began on, and keeps what it had", ()
   const grown = confined(drawing, drawing.current!, rectangle(size, [6, 8, 40, 30]));
   expect(grown.edges).toEqual(rectangle(size, [6, 8, 11, 10]).edges);
 });
+
+test("a plaque may fill a hole in its papilla", () => {
+  const drawing = blankDrawing();
+  paint(drawing, papilla, [0, 0, 20, 30]);
+  const hole = rectangle(size, [5, 5, 10, 10]);
+  drawing.put({ ...drawing.current!, mask: drawing.current!.mask.without(hole) });
+  drawing.choose(plaque);
+  const wanted = hole.union(rectangle(size, [25, 5, 30, 10]));
+  expect(confined(drawing, drawing.begin("click"), wanted).edges).toEqual(hole.edges);
+});
