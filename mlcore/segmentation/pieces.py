@@ -29,7 +29,7 @@ def pieces(counts: str, height: int, width: int, most: int = 40) -> list[str]:
     """The connected parts, largest first. Past `most`, the smallest share the last mask, so that no pixel is lost."""
     parts = _with_crumbs_joined(regions(masks.decode(counts, height, width))[1])
     sizes = np.bincount(parts.ravel())
-    count = np.count_nonzero(sizes[1:])
+    count = int(np.count_nonzero(sizes[1:]))
     places = np.full(len(sizes), -1, np.int16)
     places[1 + np.argsort(-sizes[1:], kind="stable")[:count]] = np.arange(count).clip(max=most - 1)
     placed = np.asfortranarray(places[parts])
