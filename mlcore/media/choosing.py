@@ -127,18 +127,19 @@ def stretch_ms(duration_ms: int) -> int:
     return max(500, round(300 * sqrt(duration_ms / 1000)))
 
 
-def stretches(media: Media, chooser: Chooser) -> Iterator[Stretch]:
+def stretches(media: Media, looked_at: Iterator[tuple[int, Picture]], chooser: Chooser) -> Iterator[Stretch]:
     length = stretch_ms(int(media.times[-1]))
     not_before = 0
-    for _, group in groupby(media.pictures(_looks(media, length)), key=lambda look: look[0] // length):
+    for _, group in groupby(looked_at, key=lambda look: look[0] // length):
         stretch = chooser.decide(group, not_before)
         if stretch.chosen:
             not_before = stretch.chosen[0] + length // 3
         yield stretch
 
 
-def _looks(media: Media, length: int) -> Times:
+def looks(media: Media) -> Times:
     """The frames to compare. Each costs the decoding of all since its key frame, so the nearest to a key are taken."""
+    length = stretch_ms(int(media.times[-1]))
     times, keys = media.times, np.searchsorted(media.times, media.cheap_times)
     places = np.arange(len(times))
     groups = np.searchsorted(keys, places, side="right") - 1

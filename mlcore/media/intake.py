@@ -1,15 +1,18 @@
 """From an opened file to its blanking and the frames to keep."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from mlcore.masks import Picture
+from mlcore.media.ahead import ahead
 from mlcore.media.base import Media, spread
 from mlcore.media.blanking import Blanking
-from mlcore.media.choosing import Chooser, Reason, Scorer, stretches
+from mlcore.media.choosing import Chooser, Reason, Scorer, looks, stretches
 from mlcore.media.field import find_field, working_copy
+from mlcore.media.video import Video
 
 LOW_RESOLUTION = 300
 """A field narrower or shorter than this many pixels shows little of a stone's texture."""
@@ -39,11 +42,14 @@ def survey(media: Media, blanking: Blanking | None = None, keep: Keep = lambda t
     if media.moving:
         scorer = Scorer(blanking, media.width, media.height)
         usual = [scorer(picture).sharpness for _, picture in media.pictures(spread(media.cheap_times, _SAMPLES // 2))]
-        for stretch in stretches(media, Chooser(scorer, float(np.quantile(usual, 0.75)))):
-            passed_over += stretch.passed_over
-            if stretch.chosen:
-                chosen.append(stretch.chosen[0])
-                keep(*stretch.chosen)
+        # `keep` may read the film of any other medium, which only one thread can do at a time.
+        reading = ahead if isinstance(media, Video) else nullcontext
+        with reading(media.pictures(looks(media))) as pictures:
+            for stretch in stretches(media, pictures, Chooser(scorer, float(np.quantile(usual, 0.75)))):
+                passed_over += stretch.passed_over
+                if stretch.chosen:
+                    chosen.append(stretch.chosen[0])
+                    keep(*stretch.chosen)
     else:
         for time, picture in media.pictures(media.times):
             chosen.append(time)
