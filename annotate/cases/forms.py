@@ -24,7 +24,7 @@ class ProcedureForm(forms.ModelForm[Procedure]):
 class SpecimenForm(forms.ModelForm[Specimen]):
     class Meta:
         model = Specimen
-        fields = ["name", "location", "size_mm", "weight_mg", "density_hu"]
+        fields = ["name", *Specimen.CASE_DATA]
         help_texts = {"name": "Tracers see it, so leave out the composition. For example: left lower pole."}
 
 

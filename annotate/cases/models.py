@@ -62,6 +62,8 @@ class Procedure(models.Model):
 
 
 class Specimen(models.Model):
+    CASE_DATA = ("location", "size_mm", "weight_mg", "density_hu")
+
     class Location(models.TextChoices):
         UPPER_CALYX = "upper calyx", "Upper calyx"
         MIDDLE_CALYX = "middle calyx", "Middle calyx"

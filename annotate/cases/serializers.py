@@ -21,11 +21,11 @@ class ByRole(serializers.ModelSerializer[Any]):
 
 
 class SpecimenSerializer(ByRole):
-    least_roles = {Role.REVIEWER: ["location", "size_mm", "weight_mg", "density_hu"]}
+    least_roles = {Role.REVIEWER: [*Specimen.CASE_DATA]}
 
     class Meta:
         model = Specimen
-        fields = ["id", "name", "location", "size_mm", "weight_mg", "density_hu"]
+        fields = ["id", "name", *Specimen.CASE_DATA]
 
 
 class ProcedureSerializer(ByRole):

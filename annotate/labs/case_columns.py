@@ -18,7 +18,7 @@ SPECIMEN_COLUMNS = (
     *("surface type", "section type", "age", "bmi", "stone location", "stone size", "stone weight mg", "density"),
 )
 _OF_A_PROCEDURE = ("patient_id", "patient__code", "patient__split", "side", "scope", "site", "age", "bmi")
-_OF_A_SPECIMEN = ("procedure_id", "location", "size_mm", "weight_mg", "density_hu")
+_OF_A_SPECIMEN = ("procedure_id", *Specimen.CASE_DATA)
 _OLDEST_AGE = 90
 """Greater ages are rare enough to point to a person."""
 

@@ -19,7 +19,7 @@ from mlcore.errors import Refusal
 _BY_EXPOSURE: list[str] = [Patient.Split.TRAIN, Patient.Split.VALIDATION, Patient.Split.TEST]
 _CASE_DATA = {
     Procedure: ("side", "scope", "site", "age", "bmi"),
-    Specimen: ("location", "size_mm", "weight_mg", "density_hu"),
+    Specimen: Specimen.CASE_DATA,
 }
 
 

@@ -28,7 +28,6 @@ export function showStanding(task: Task): void {
 
 export function showTally(submitted: number): void {
   setText(part("#tally"), `${submitted} submitted in this sitting`);
-  setShown(part("#tally"), submitted > 0);
 }
 
 export function pinsOf({ comments }: Task): Mark[] {
